@@ -1,0 +1,13 @@
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt REQUIRED GLOBAL)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
+find_package(yaml-cpp REQUIRED)
+
+restitch_sources(sources restitch)
+add_library(restitch_core STATIC ${sources})
+add_library(restitch::core ALIAS restitch_core)
+target_compile_features(restitch_core PUBLIC cxx_std_20)
+target_include_directories(restitch_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_link_libraries(restitch_core
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers yaml-cpp)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "restitch/tensor/geometry.hpp"
+
+namespace restitch {
+
+inline constexpr double unlimited = std::numeric_limits<double>::infinity();
+
+// Rates are bytes per second, and times seconds.
+
+/// A GPU's NVLink port, or one NIC.
+struct Wire {
+  double bandwidth = 0;  // nominal, in each direction
+  double latency = 0;    // one way, GPU to GPU
+  double efficiency = 1;
+  double pair_rate = unlimited;  // what send/recv reaches between one ordered pair of ranks
+
+  bool operator==(const Wire&) const = default;
+};
+
+struct NicFault {
+  int node = 0;
+  int nic = 0;
+  double bandwidth = 0;  // 0: dead
+
+  bool operator==(const NicFault&) const = default;
+};
+
+/// Software time. Each delays the work that it belongs to.
+struct HostCosts {
+  double per_message = 0;
+  double per_bucket = 0;  // once per communication step
+  double per_tensor = 0;  // before a rank's first step, for each tensor that it holds or needs
+
+  bool operator==(const HostCosts&) const = default;
+};
+
+struct Cluster {
+  std::string preset;
+  int nodes = 0;  // 0 only in a preset: as many as the ranks need
+  int gpus_per_node = 8;
+  int nodes_per_domain = 1;
+  Wire nvlink;
+  bool in_switch_reduction = false;
+  Wire nic;
+  int nics_per_node = 0;  // 0 only in a preset: one per GPU
+  std::vector<NicFault> faults;
+  int nodes_per_leaf = 32;
+  double oversubscription = 1;
+  Index gpu_memory = 0;                 // reported, never enforced
+  double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
+  HostCosts host;
+
+  [[nodiscard]] int gpus() const { return nodes * gpus_per_node; }
+  [[nodiscard]] int node_of(Rank rank) const { return rank / gpus_per_node; }
+  [[nodiscard]] int domain_of(Rank rank) const { return node_of(rank) / nodes_per_domain; }
+  [[nodiscard]] int domains() const { return (nodes + nodes_per_domain - 1) / nodes_per_domain; }
+  bool operator==(const Cluster&) const = default;
+};
+
+const std::vector<std::string>& preset_names();
+/// Throws InputError for an unknown name.
+Cluster cluster_preset(std::string_view name);
+
+}  // namespace restitch

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "restitch/cluster/topology.hpp"
+#include "restitch/demand/demand.hpp"
+
+namespace restitch {
+
+/// A time that no plan can beat at nominal link rates, and the cut that sets it.
+struct Floor {
+  double seconds = 0;
+  std::string cause;
+};
+
+/// Throws InputError where dead NICs leave no path.
+Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks);
+
+}  // namespace restitch

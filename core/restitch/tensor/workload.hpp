@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "restitch/tensor/layout.hpp"
+
+namespace restitch {
+
+enum class Side : std::uint8_t { source, target };
+
+/// One side of a tensor. A rank's buffer is named `buffer_prefix` + its shard's `buffer_suffix`;
+/// tensors that give one rank the same name on the same side share that buffer.
+struct Holding {
+  LayoutPtr layout;
+  DType dtype = DType::float32;
+  std::string buffer_prefix;
+};
+
+struct Tensor {
+  std::string name;
+  Index count = 1;  // copies, each with buffers of its own
+  Holding source;
+  Holding target;
+  int stage = 0;  // the source's pipeline stage
+  /// Tensors that a per-tensor library moves in one call (a layer's experts) share a number; -1:
+  /// none.
+  int stack = -1;
+
+  [[nodiscard]] const Shape& shape() const { return source.layout->shape(); }
+  [[nodiscard]] const Holding& on(Side side) const {
+    return side == Side::source ? source : target;
+  }
+};
+
+/// A tensor that `side` quantises in square blocks. That side's Holding is then a staging copy,
+/// which counts as extra memory: the source fills it from `stored` before anything is sent, and the
+/// target turns it into `stored` once all has arrived. Scales that travel are also a Tensor of
+/// their own.
+struct Quantization {
+  int tensor = 0;
+  Side side = Side::target;
+  DType stored = DType::float8_e4m3fn;
+  Index block = 128;
+  Holding scales;  // on `side`
+};
+
+enum class CollectiveOp : std::uint8_t {
+  all_reduce,
+  reduce_scatter,
+  all_gather,
+  all_to_all,
+  all_to_all_v,
+  broadcast,
+  reduce,
+  gather,
+  scatter,
+  send_recv,
+  barrier,
+};
+
+struct Collective {
+  CollectiveOp op = CollectiveOp::all_reduce;
+  std::vector<Rank> ranks;
+  Index bytes = 0;  // the size column of nccl-tests
+  DType dtype = DType::float32;
+  ReduceOp reduce = ReduceOp::sum;
+  Rank root = 0;
+  std::vector<std::vector<Index>> counts;  // all_to_all_v: elements, sender by receiver
+};
+
+struct ModelSummary {
+  std::string name;
+  Index parameters = 0;
+  Index tensors = 0;
+};
+
+/// What is to be moved. Redistributions, collectives and weight syncs all come down to tensors.
+struct Workload {
+  std::vector<Tensor> tensors;
+  std::vector<Quantization> quantizations;
+  std::vector<Rank> ranks;  // of the job, ascending; only these may relay
+  std::optional<Collective> collective;
+  std::optional<ModelSummary> model;
+
+  /// The index of the named tensor, or of the first for an empty name. Throws InputError.
+  [[nodiscard]] int find_tensor(std::string_view name) const;
+};
+
+}  // namespace restitch

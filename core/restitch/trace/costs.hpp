@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "restitch/schedule/plan.hpp"
+
+// The cost model beyond the sharing of links, used by the simulator and by the report alike.
+namespace restitch {
+
+/// Consecutive transfers of one step between the same two ranks go one after another over the same
+/// connection, so they are one flow. Any other operation stands alone.
+struct Batch {
+  int first = 0;  // operation ids, half-open
+  int last = 0;
+};
+
+Batch batch_of(const Schedule& schedule, int operation);
+
+/// A batch takes host + latency + memory, and then its bytes flow over its links.
+struct Cost {
+  double host = 0;
+  double latency = 0;
+  double memory = 0;  // of a local operation, or all of a library call
+  Index bytes = 0;
+  double max_rate = unlimited;
+
+  [[nodiscard]] double delay() const { return host + latency + memory; }
+};
+
+Cost cost_of(const Job& job, const Schedule& schedule, Batch batch);
+
+/// When a rank can begin its first step.
+double start_seconds(const Job& job, Rank rank);
+
+}  // namespace restitch

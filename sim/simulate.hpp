@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "restitch/report/report.hpp"
+
+namespace restitch::sim {
+
+/// Runs a verified schedule in SimGrid, in a forked child: SimGrid allows one simulation per
+/// process. Call it from a process with one thread. Throws BackendError.
+Trace simulate(const Job& job, const Schedule& schedule);
+
+struct Run {
+  Plan plan;
+  Trace trace;
+};
+
+/// Plans, verifies and simulates.
+Run run(JobPtr job, std::string_view strategy);
+
+/// Runs every strategy for this kind of workload.
+std::vector<Comparison> compare(const JobPtr& job);
+
+}  // namespace restitch::sim

@@ -1,0 +1,28 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+restitch_sources(sources support)
+add_library(test_support STATIC ${sources})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(test_support PRIVATE
+  RESTITCH_SOURCE_DIR="${PROJECT_SOURCE_DIR}" RESTITCH_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+target_link_libraries(test_support PUBLIC restitch::core GTest::gmock)
+
+# Builds the sources of `folder` into the program <folder>_tests, linked with the given libraries.
+function(restitch_tests folder)
+  string(REPLACE "/" "_" name ${folder}_tests)
+  restitch_sources(sources ${folder})
+  add_executable(${name} ${sources})
+  # Tests spend their time in the libraries; not optimising them halves their build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 600)
+endfunction()
+
+restitch_tests(core)
+if(RESTITCH_SIM)
+  restitch_tests(sim restitch_sim)
+  restitch_tests(cli)
+  add_dependencies(cli_tests restitch)
+endif()
