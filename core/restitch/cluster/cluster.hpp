@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,6 +56,7 @@ struct Cluster {
   Index gpu_memory = 0;                 // reported, never enforced
   double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
   HostCosts host;
+  std::map<std::string, double> nccl;  // constants of NCCL's own collectives, by key
 
   [[nodiscard]] int gpus() const { return nodes * gpus_per_node; }
   [[nodiscard]] int node_of(Rank rank) const { return rank / gpus_per_node; }
