@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +40,29 @@ struct HostCosts {
   bool operator==(const HostCosts&) const = default;
 };
 
+/// What NCCL's own collectives cost beyond wires and host (docs/accuracy.md). The defaults add
+/// nothing. An efficiency here multiplies the wire's, and a hop is a multiple of its latency.
+struct NcclCosts {
+  double ll_efficiency = 1;  // on NVLink
+  double ll_nic_rate = unlimited;
+  double ll128_efficiency = 1;  // on NVLink
+  double ll128_startup = 0;
+  double simple_startup = 0;
+  double simple_nvlink_hop = 1;
+  double simple_nic_hop = 1;
+  double proxy_hop = 0;     // the least hop of a ring that crosses NICs, as a share of a NIC hop
+  double per_nic_peer = 0;  // of send/recv
+  double ramp = 0;          // t seconds of NVLink traffic take sqrt(ramp * t) longer
+  double stall = 0;         // how NVLink and NIC times combine: from 0, the larger, to 1, the sum
+  double copy_efficiency = 1;
+  double all_to_all_efficiency = 1;
+  double tree_efficiency = 1;
+  double nvls_efficiency = 1;
+  double nvls_hop = 0;  // for each GPU on the switch
+
+  bool operator==(const NcclCosts&) const = default;
+};
+
 struct Cluster {
   std::string preset;
   int nodes = 0;  // 0 only in a preset: as many as the ranks need
@@ -56,7 +78,7 @@ struct Cluster {
   Index gpu_memory = 0;                 // reported, never enforced
   double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
   HostCosts host;
-  std::map<std::string, double> nccl;  // constants of NCCL's own collectives, by key
+  NcclCosts nccl;
 
   [[nodiscard]] int gpus() const { return nodes * gpus_per_node; }
   [[nodiscard]] int node_of(Rank rank) const { return rank / gpus_per_node; }
