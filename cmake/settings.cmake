@@ -15,7 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  list(APPEND warnings -Wno-restrict) # false reports inside std::string (GCC bug 105329)
+  # False reports inside std::string (GCC bug 105329) and Boost.Graph.
+  list(APPEND warnings -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(RESTITCH_WERROR)
   list(APPEND warnings -Werror)

@@ -18,6 +18,8 @@ Node write_cluster(const Cluster& cluster);
 // `gpus` is the cluster's size; a rank beyond it is refused.
 Workload read_redistribute(const Node& section, int gpus);
 
+/// Refuses a document whose optional `version` this release cannot read.
+void check_version(const Node& document);
 /// `8`, `0-15` or a list of either, in the order given.
 std::vector<Rank> read_ranks(const Node& node, int gpus);
 /// A list of whole numbers from `min` up, also as a pasted tuple or `torch.Size([..])`.

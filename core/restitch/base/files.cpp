@@ -1,0 +1,162 @@
+#include "restitch/base/files.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+
+#include "restitch/base/error.hpp"
+
+namespace restitch {
+namespace {
+
+void append_utf8(std::string& text, char32_t code) {
+  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<unsigned, 4> lead{0x00, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(lead[tail] | (code >> (6 * tail)));
+  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view origin) {
+  if (bytes.size() % 2 != 0)
+    throw InputError(fmt::format("{}: the UTF-16 text is cut short", origin));
+  const auto unit = [&](std::size_t i) {
+    const auto first = static_cast<unsigned char>(bytes[i]);
+    const auto second = static_cast<unsigned char>(bytes[i + 1]);
+    return static_cast<char32_t>(big_endian ? first << 8 | second : second << 8 | first);
+  };
+  std::string text;
+  for (std::size_t i = 0; i < bytes.size(); i += 2) {
+    char32_t code = unit(i);
+    if ((code & 0xFC00) == 0xD800 && i + 2 < bytes.size() && (unit(i + 2) & 0xFC00) == 0xDC00) {
+      i += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(i) & 0x3FF);
+    }
+    append_utf8(text, code);
+  }
+  return text;
+}
+
+/// Decodes the multi-byte character at the start of `text`. Returns its length, or 0 if malformed.
+std::size_t read_utf8(std::string_view text, char32_t& code) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const std::size_t length = lead >= 0xF5   ? 0
+                             : lead >= 0xF0 ? 4
+                             : lead >= 0xE0 ? 3
+                             : lead >= 0xC2 ? 2
+                                            : 0;
+  if (length == 0 || length > text.size()) return 0;
+  code = lead & (0x7F >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3F);
+  }
+  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  return overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? 0 : length;
+}
+
+bool is_odd_space(char32_t code) {
+  return code == 0xA0 || (code >= 0x2000 && code <= 0x200A) || code == 0x202F || code == 0x3000;
+}
+
+bool is_invisible(char32_t code) { return code == 0xFEFF || code == 0x200B || code == 0x2060; }
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+std::string decode_text(std::string bytes, std::string_view origin) {
+  if (bytes.size() >= 2) {
+    const bool big = bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0);
+    const bool little = bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0);
+    if (big || little) bytes = from_utf16(bytes, big, origin);
+  }
+  std::size_t size = 0;  // the text never grows, so it is rewritten in place
+  for (std::size_t i = 0; i < bytes.size();) {
+    const char byte = bytes[i];
+    char32_t code = static_cast<unsigned char>(byte);
+    const std::size_t length = code < 0x80 ? 1 : read_utf8(std::string_view(bytes).substr(i), code);
+    if (length == 0 || code == 0) {
+      const auto line = 1 + std::count(bytes.data(), bytes.data() + size, '\n');
+      throw InputError(fmt::format(
+          "{}:{}: this is not UTF-8 or UTF-16 text; save the file as UTF-8", origin, line));
+    }
+    if (byte == '\r') {
+      if (i + 1 == bytes.size() || bytes[i + 1] != '\n') bytes[size++] = '\n';
+    } else if (is_odd_space(code)) {
+      bytes[size++] = ' ';
+    } else if (!is_invisible(code)) {
+      for (std::size_t k = 0; k < length; ++k) bytes[size++] = bytes[i + k];
+    }
+    i += length;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes) {
+  const std::string name = path.string();
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    throw InputError(fmt::format("{}: this is a folder, not a file", name));
+  }
+  std::ifstream in(path, std::ios::binary);
+  if (!in) throw InputError(fmt::format("{}: cannot read it: {}", name, last_system_error()));
+  const auto refuse_beyond_limit = [&](std::uintmax_t size) {
+    if (size > static_cast<std::uintmax_t>(max_bytes)) {
+      throw InputError(
+          fmt::format("{}: the file is beyond the limit of {} MiB", name, max_bytes >> 20));
+    }
+  };
+  std::string bytes;
+  if (const auto size = std::filesystem::file_size(path, error); !error) {
+    refuse_beyond_limit(size);
+    bytes.reserve(size);
+  }
+  std::array<char, 65536> block{};
+  while (in.read(block.data(), block.size()) || in.gcount() > 0) {
+    bytes.append(block.data(), in.gcount());
+    refuse_beyond_limit(bytes.size());
+  }
+  if (in.bad()) throw InputError(fmt::format("{}: cannot read it: {}", name, last_system_error()));
+  return decode_text(std::move(bytes), name);
+}
+
+void write_atomically(const std::filesystem::path& path,
+                      const std::function<void(std::ostream&)>& write) {
+  namespace fs = std::filesystem;
+  const auto fail = [&](const std::string& cause) {
+    throw InputError(fmt::format("{}: cannot write it: {}", path.string(), cause));
+  };
+  const auto write_to = [&](const fs::path& file) {
+    std::ofstream out(file, std::ios::binary);
+    if (out) write(out);
+    out.close();
+    if (!out) fail(last_system_error());
+  };
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  // A device or pipe must not be replaced by a file, and a symbolic link keeps pointing at its
+  // file.
+  if (fs::exists(status) && !fs::is_regular_file(status)) return write_to(path);
+  const fs::path final = fs::exists(status) ? fs::canonical(path) : path;
+  const fs::path draft = fmt::format("{}.{}.part", final.string(), getpid());
+  try {
+    write_to(draft);
+    if (fs::exists(status)) fs::permissions(draft, status.permissions(), error);
+    fs::rename(draft, final, error);
+    if (error) fail(error.message());
+  } catch (...) {
+    fs::remove(draft, error);
+    throw;
+  }
+}
+
+void write_atomically(const std::filesystem::path& path, std::string_view content) {
+  write_atomically(path, [&](std::ostream& out) { out << content; });
+}
+
+}  // namespace restitch

@@ -1,0 +1,181 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "restitch/base/limits.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/scenario/sections.hpp"
+
+namespace restitch {
+namespace {
+
+// The kinds of value. Each knows how to read and how to write the field that it wraps.
+struct CountKey {
+  int& value;
+  void read(const Node& node) const { value = static_cast<int>(node.integer(1, limits::ranks)); }
+  [[nodiscard]] std::string text() const { return std::to_string(value); }
+};
+struct FlagKey {
+  bool& value;
+  void read(const Node& node) const { value = node.boolean(); }
+  [[nodiscard]] std::string text() const { return value ? "true" : "false"; }
+};
+struct SizeKey {
+  Index& value;
+  void read(const Node& node) const { value = node.bytes(); }
+  [[nodiscard]] std::string text() const { return std::to_string(value); }
+};
+struct TimeKey {
+  double& value;
+  void read(const Node& node) const { value = node.seconds(); }
+  [[nodiscard]] std::string text() const { return fmt::format("{} s", value); }
+};
+struct RateKey {
+  double& value;
+  bool may_be_unlimited = false;
+  void read(const Node& node) const {
+    value = may_be_unlimited && to_lower(node.text()) == "unlimited" ? unlimited : node.rate();
+  }
+  [[nodiscard]] std::string text() const {
+    return value == unlimited ? "unlimited" : fmt::format("{} B/s", value);
+  }
+};
+struct RatioKey {
+  double& value;
+  double min;
+  double max;
+  void read(const Node& node) const {
+    value = node.number();
+    if (value < min || value > max)
+      node.fail(fmt::format("{} is out of range; give a number from {} to {}", value, min, max));
+  }
+  [[nodiscard]] std::string text() const { return fmt::format("{}", value); }
+};
+
+/// Calls `visit(group, key, kind)` for every plain key. The one list keeps reading and writing in
+/// step.
+template <class Visit>
+void for_each_cluster_key(Cluster& c, Visit visit) {
+  visit("", "nodes", CountKey{c.nodes});
+  visit("", "gpus_per_node", CountKey{c.gpus_per_node});
+  visit("", "nodes_per_domain", CountKey{c.nodes_per_domain});
+  for (const auto& [group, wire] : {std::pair{"nvlink", &c.nvlink}, std::pair{"nic", &c.nic}}) {
+    visit(group, "bandwidth", RateKey{wire->bandwidth});
+    visit(group, "latency", TimeKey{wire->latency});
+    visit(group, "efficiency", RatioKey{wire->efficiency, 0.001, 1});
+    visit(group, "pair_rate", RateKey{wire->pair_rate, true});
+  }
+  visit("nvlink", "in_switch_reduction", FlagKey{c.in_switch_reduction});
+  visit("nic", "per_node", CountKey{c.nics_per_node});
+  visit("fabric", "nodes_per_leaf", CountKey{c.nodes_per_leaf});
+  visit("fabric", "oversubscription", RatioKey{c.oversubscription, 1, 1000});
+  visit("gpu", "memory", SizeKey{c.gpu_memory});
+  visit("gpu", "memory_bandwidth", RateKey{c.memory_bandwidth, true});
+  visit("host", "per_message", TimeKey{c.host.per_message});
+  visit("host", "per_bucket", TimeKey{c.host.per_bucket});
+  visit("host", "per_tensor", TimeKey{c.host.per_tensor});
+}
+
+void check_cluster_keys(const Node& section, Cluster& cluster) {
+  std::map<std::string, std::vector<std::string>> known{{"", {"preset", "from", "faults"}}};
+  for_each_cluster_key(cluster,
+                       [&](const std::string& group, const std::string& key, auto /*kind*/) {
+                         if (!known.contains(group)) known[""].push_back(group);
+                         known[group].push_back(key);
+                       });
+  for (const auto& [group, keys] : known) {
+    const Node* node = group.empty() ? &section : section.find(group);
+    if (node != nullptr) node->allow_keys(keys);
+  }
+}
+
+std::vector<NicFault> read_faults(const Node& list, const Cluster& cluster) {
+  std::vector<NicFault> faults;
+  std::set<std::pair<int, int>> named;
+  const int nics = cluster.nics_per_node > 0 ? cluster.nics_per_node : cluster.gpus_per_node;
+  for (const Node& item : list.items()) {
+    item.allow_keys({"node", "nic", "bandwidth"});
+    const Node& bandwidth = item.at("bandwidth");
+    const NicFault& fault = faults.emplace_back(
+        NicFault{.node = static_cast<int>(item.at("node").integer(0, limits::ranks)),
+                 .nic = static_cast<int>(item.at("nic").integer(0, nics - 1)),
+                 .bandwidth = to_lower(bandwidth.text()) == "dead" ? 0 : bandwidth.rate()});
+    if (!named.emplace(fault.node, fault.nic).second)
+      item.fail("this NIC is named twice; keep one entry");
+  }
+  return faults;
+}
+
+Cluster apply_cluster_keys(const Node& section, Cluster cluster) {
+  check_cluster_keys(section, cluster);
+  for_each_cluster_key(cluster, [&](const std::string& group, const std::string& key, auto kind) {
+    const Node* parent = group.empty() ? &section : section.find(group);
+    if (const Node* node = parent != nullptr ? parent->find(key) : nullptr) kind.read(*node);
+  });
+  if (const Node* faults = section.find("faults")) cluster.faults = read_faults(*faults, cluster);
+  return cluster;
+}
+
+Cluster named_preset(const Node& section) {
+  const Node* preset = section.find("preset");
+  return cluster_preset(preset != nullptr ? preset_names()[preset->choice(preset_names())]
+                                          : "h100");
+}
+
+Cluster base_cluster(const Node& section, const std::filesystem::path& folder) {
+  const Node* from = section.find("from");
+  if (from == nullptr) return named_preset(section);
+  if (section.find("preset") != nullptr) from->fail("give either 'from' or 'preset', not both");
+  const std::filesystem::path path = folder / from->text();
+  const Node file = from->blame([&] { return load_document(path); });
+  file.allow_keys({"version", "cluster"});
+  check_version(file);
+  const Node& inner = file.at("cluster");
+  if (const Node* again = inner.find("from"))
+    again->fail("a cluster file cannot name another; copy its keys here");
+  return apply_cluster_keys(inner, named_preset(inner));
+}
+
+}  // namespace
+
+Cluster read_cluster(const Node& section, const std::filesystem::path& folder) {
+  Cluster cluster = apply_cluster_keys(section, base_cluster(section, folder));
+  if (cluster.nics_per_node == 0) cluster.nics_per_node = cluster.gpus_per_node;
+  if (cluster.nics_per_node > cluster.gpus_per_node &&
+      cluster.nics_per_node % cluster.gpus_per_node != 0) {
+    section.fail(
+        fmt::format("{} NICs cannot be dealt evenly to {} GPUs; make nic.per_node a multiple of "
+                    "gpus_per_node, or at most that",
+                    cluster.nics_per_node, cluster.gpus_per_node));
+  }
+  if (Index{cluster.nodes} * cluster.gpus_per_node > limits::ranks) {
+    section.fail(fmt::format("{} nodes of {} GPUs are beyond the limit of {} ranks", cluster.nodes,
+                             cluster.gpus_per_node, limits::ranks));
+  }
+  if (cluster.nics_per_node > 64 * cluster.gpus_per_node)
+    section.fail("nic.per_node is beyond the limit of 64 NICs for each GPU");
+  return cluster;
+}
+
+Node write_cluster(const Cluster& cluster) {
+  Node section;
+  section.set("preset", scalar_node(cluster.preset));
+  Cluster copy = cluster;
+  for_each_cluster_key(copy, [&](const std::string& group, const std::string& key, auto kind) {
+    section.set(group.empty() ? key : group + "." + key, scalar_node(kind.text()));
+  });
+  if (cluster.nodes == 0) section.erase("nodes");
+  Node faults{.kind = Node::Kind::list};
+  for (NicFault fault : cluster.faults) {
+    Node& item = faults.children.emplace_back();
+    item.set("node", scalar_node(std::to_string(fault.node)));
+    item.set("nic", scalar_node(std::to_string(fault.nic)));
+    item.set("bandwidth",
+             scalar_node(fault.bandwidth == 0 ? "dead" : RateKey{fault.bandwidth}.text()));
+  }
+  if (!cluster.faults.empty()) section.set("faults", faults);
+  return section;
+}
+
+}  // namespace restitch

@@ -1,0 +1,138 @@
+#include "restitch/scenario/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include "restitch/base/limits.hpp"
+#include "restitch/base/quantity.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/planner/strategy.hpp"
+#include "restitch/scenario/sections.hpp"
+
+namespace restitch {
+namespace {
+
+/// Rewrites a section that names other files so that it no longer needs them.
+Workload read_workload(Node& document, const std::filesystem::path& /*folder*/, int gpus) {
+  Node* section = nullptr;
+  for (Node& child : document.children) {
+    if (child.key != "redistribute" && child.key != "collective" && child.key != "weight_sync")
+      continue;
+    if (section != nullptr)
+      child.fail(
+          fmt::format("a scenario has one job, and '{}' is given too; keep one", section->key));
+    section = &child;
+  }
+  if (section == nullptr)
+    document.fail("there is no job; add one of redistribute, collective or weight_sync");
+  Workload workload = read_redistribute(*section, gpus);
+
+  double bytes = 0;
+  for (const Tensor& tensor : workload.tensors) {
+    bytes += static_cast<double>(volume(tensor.shape())) * static_cast<double>(tensor.count) *
+             std::max(size_of(tensor.source.dtype), size_of(tensor.target.dtype));
+  }
+  if (bytes > limits::total_bytes) {
+    section->fail(fmt::format(
+        "the tensors are too large: {} overflow the limit of {}; use smaller shapes or counts",
+        format_bytes(bytes), format_bytes(limits::total_bytes)));
+  }
+  return workload;
+}
+
+Options read_options(const Node& section, const Workload& workload) {
+  section.allow_keys({"strategy", "extra_memory", "bucket", "broadcast_all_nics"});
+  Options options;
+  if (const Node* strategy = section.find("strategy")) {
+    const std::vector<std::string> names = strategy_names(workload);
+    options.strategy = names[strategy->choice(names)];
+  }
+  if (const Node* cap = section.find("extra_memory");
+      cap != nullptr && to_lower(cap->text()) != "unlimited") {
+    options.extra_memory = cap->bytes();
+  }
+  if (const Node* bucket = section.find("bucket")) {
+    options.bucket = bucket->bytes();
+    if (options.bucket < 8)
+      bucket->fail("a bucket must hold at least one element; give 8 bytes or more");
+  }
+  if (const Node* all_nics = section.find("broadcast_all_nics"))
+    options.broadcast_all_nics = all_nics->boolean();
+  return options;
+}
+
+/// A number in the report's own unit, or a time, size or rate with its unit.
+std::optional<double> read_bound(const Node* bound, std::string_view key) {
+  if (bound == nullptr) return std::nullopt;
+  const std::string& text = bound->text();
+  if (text.empty() || std::isalpha(static_cast<unsigned char>(text.back())) == 0)
+    return bound->number();
+  if (key.ends_with("_bytes")) return static_cast<double>(bound->bytes());
+  if (key.ends_with("_per_s")) return bound->rate();
+  return key.ends_with("_s") ? bound->seconds() : bound->number();
+}
+
+std::vector<Expectation> read_expectations(const Node& section) {
+  if (section.kind != Node::Kind::map) section.fail("expected {report_key: {min: x, max: y}}");
+  std::vector<Expectation> expectations;
+  for (const Node& node : section.children) {
+    node.allow_keys({"min", "max"});
+    const Expectation bounds{node.key, read_bound(node.find("min"), node.key),
+                             read_bound(node.find("max"), node.key)};
+    if (!bounds.min && !bounds.max) node.fail("give min, max or both");
+    if (bounds.min && bounds.max && *bounds.min > *bounds.max)
+      node.fail("min is above max; swap them");
+    expectations.push_back(bounds);
+  }
+  return expectations;
+}
+
+}  // namespace
+
+Scenario read_scenario(Node document, const std::filesystem::path& origin) {
+  if (document.kind == Node::Kind::null)
+    document.fail("the file is empty; `restitch example` prints scenarios to start from");
+  check_version(document);
+  document.allow_keys({"version", "name", "cluster", "redistribute", "collective", "weight_sync",
+                       "options", "sweep", "expect"});
+  if (const Node* sweep = document.find("sweep")) {
+    sweep->fail(
+        "this command takes one point; use `run` or `batch` on a sweep, or remove it with --set "
+        "sweep=");
+  }
+  Scenario scenario;
+  const Node* name = document.find("name");
+  scenario.name = name != nullptr ? name->text() : origin.stem().string();
+
+  const Node* cluster_section = document.find("cluster");
+  Cluster& cluster = scenario.cluster;
+  cluster =
+      read_cluster(cluster_section != nullptr ? *cluster_section : Node{}, origin.parent_path());
+  scenario.workload = read_workload(document, origin.parent_path(),
+                                    cluster.nodes > 0 ? cluster.gpus() : limits::ranks);
+  if (cluster.nodes == 0) cluster.nodes = cluster.node_of(scenario.workload.ranks.back()) + 1;
+  for (const NicFault& fault : cluster.faults) {
+    if (fault.node < cluster.nodes) continue;
+    cluster_section->fail(fmt::format("a fault names node {}, but the nodes are 0-{}", fault.node,
+                                      cluster.nodes - 1));
+  }
+
+  if (const Node* options = document.find("options"))
+    scenario.options = read_options(*options, scenario.workload);
+  if (const Node* expect = document.find("expect"))
+    scenario.expectations = read_expectations(*expect);
+
+  document.set("version", scalar_node("1"));
+  document.set("name", scalar_node(scenario.name));
+  document.set("cluster", write_cluster(cluster));
+  scenario.document = std::move(document);
+  return scenario;
+}
+
+Scenario load_scenario(const std::filesystem::path& path,
+                       const std::vector<std::string>& settings) {
+  Node document = load_document(path);
+  for (const std::string& setting : settings) apply_setting(document, setting);
+  return read_scenario(std::move(document), path);
+}
+
+}  // namespace restitch

@@ -1,0 +1,21 @@
+#include "restitch/tensor/workload.hpp"
+
+#include <fmt/core.h>
+
+#include "restitch/base/error.hpp"
+#include "restitch/base/text.hpp"
+
+namespace restitch {
+
+int Workload::find_tensor(std::string_view name) const {
+  if (tensors.empty()) throw InputError("this scenario moves no tensor");
+  if (name.empty()) return 0;
+  std::vector<std::string> names;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.name == name) return static_cast<int>(names.size());
+    names.push_back(tensor.name);
+  }
+  throw InputError(fmt::format("no tensor is named '{}'; {}", name, suggest(name, names)));
+}
+
+}  // namespace restitch
