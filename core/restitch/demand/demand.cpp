@@ -1,0 +1,58 @@
+#include "restitch/demand/demand.hpp"
+
+namespace restitch {
+namespace {
+
+template <class Item>
+std::span<const Item> items_overlapping(const std::vector<Item>& items, Range range) {
+  const auto first = std::ranges::partition_point(
+      items, [&](const Item& item) { return item.range.end <= range.begin; });
+  const auto last = std::partition_point(
+      first, items.end(), [&](const Item& item) { return item.range.begin < range.end; });
+  return {first, last};
+}
+
+}  // namespace
+
+std::span<const Stream> Demand::streams_in(Range range) const {
+  return items_overlapping(streams, range);
+}
+
+std::span<const Piece> Demand::pieces_in(Range range) const {
+  return items_overlapping(pieces, range);
+}
+
+const Format& Demand::format_at(Index position) const {
+  return format(streams_in({position, position + 1}).front());
+}
+
+const Holder* Demand::holder(const Stream& stream, Rank rank) const {
+  const auto found = std::ranges::lower_bound(holders(stream), rank, {}, &Holder::rank);
+  return found != holders(stream).end() && found->rank == rank ? &*found : nullptr;
+}
+
+bool Demand::needs(const Stream& stream, Rank rank) const {
+  return std::ranges::binary_search(needers(stream), rank);
+}
+
+bool Demand::has_value(const Stream& stream, Rank rank) const {
+  return !format(stream).partial() && holder(stream, rank) != nullptr;
+}
+
+std::vector<Rank> Demand::missing(const Stream& stream) const {
+  std::vector<Rank> ranks = needers(stream);
+  std::erase_if(ranks, [&](Rank rank) { return has_value(stream, rank); });
+  return ranks;
+}
+
+Index Demand::wire_bytes(const Stream& stream) const {
+  return stream.range.size() * size_of(format(stream).wire);
+}
+
+Index Demand::needed_bytes() const {
+  Index bytes = 0;
+  for (const Stream& stream : streams) bytes += wire_bytes(stream) * std::ssize(missing(stream));
+  return bytes;
+}
+
+}  // namespace restitch

@@ -1,0 +1,231 @@
+// The floor is the worst of three bounds, each taken over GPUs, over NVLink domains and over pods:
+//  - In: a unit takes in every value that it needs and cannot make from what it holds.
+//  - Out: a value (or term) that is needed elsewhere leaves one of the units that hold it. Which
+//  one
+//    is the planner's choice, so the worst set of units is found by max-flow.
+//  - Volume: reducing k separate terms and spreading the result to n units takes k + n - 2
+//  crossings,
+//    which makes an all-reduce twice an all-gather. A switch that reduces escapes this between
+//    GPUs.
+
+#include "restitch/demand/floor.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/graph/boykov_kolmogorov_max_flow.hpp>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "restitch/base/error.hpp"
+#include "restitch/base/quantity.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/cluster/graph.hpp"
+
+namespace restitch {
+namespace {
+
+using Units = std::vector<int>;  // ascending
+
+/// A way to group ranks into units, and the devices that lie inside a unit.
+struct CutLevel {
+  std::string noun;
+  std::function<int(Rank)> unit_of;
+  Device::Kind outermost;
+  bool volume_bound = true;
+};
+
+std::map<int, double> unit_bandwidths(const ClusterGraph& graph, const CutLevel& level) {
+  const auto unit = [&](std::size_t vertex) {
+    return graph[vertex].kind <= level.outermost ? level.unit_of(graph[vertex].rank) : -1;
+  };
+  std::map<int, double> bandwidths;  // links are symmetric, so this serves both directions
+  for (const auto edge : boost::make_iterator_range(boost::edges(graph))) {
+    const int from = unit(boost::source(edge, graph));
+    if (from != unit(boost::target(edge, graph))) bandwidths[from] += graph[edge].bandwidth;
+  }
+  return bandwidths;
+}
+
+/// The holders of a stream, seen as units.
+struct HeldBy {
+  Units complete;               // hold every term
+  std::vector<Units> separate;  // for some of the terms, the units that hold each; no two share one
+  Units any;                    // of those
+};
+
+HeldBy held_by(const std::vector<Holder>& holders, const CutLevel& level) {
+  std::map<int, std::set<int>> units_of_term;
+  for (const Holder& holder : holders)
+    units_of_term[holder.contributor].insert(level.unit_of(holder.rank));
+  HeldBy held;
+  std::map<int, std::size_t> terms_in_unit;
+  std::set<int> taken;
+  for (const auto& [term, units] : units_of_term) {
+    for (const int unit : units) ++terms_in_unit[unit];
+    if (std::ranges::any_of(units, [&](int unit) { return taken.contains(unit); })) continue;
+    taken.insert(units.begin(), units.end());
+    held.separate.emplace_back(units.begin(), units.end());
+  }
+  for (const auto& [unit, terms] : terms_in_unit) {
+    if (terms == units_of_term.size()) held.complete.push_back(unit);
+    held.any.push_back(unit);
+  }
+  return held;
+}
+
+struct UnitTraffic {
+  std::map<int, Index> in;
+  std::map<Units, Index> out;
+  double crossing = 0;
+};
+
+UnitTraffic unit_traffic(const Demand& demand, const CutLevel& level) {
+  std::vector<HeldBy> held;
+  held.reserve(demand.holder_sets.size());
+  for (const auto& holders : demand.holder_sets) held.push_back(held_by(holders, level));
+  std::vector<Units> needing;
+  for (const auto& needers : demand.needer_sets) {
+    std::set<int> units;
+    for (const Rank rank : needers) units.insert(level.unit_of(rank));
+    needing.emplace_back(units.begin(), units.end());
+  }
+
+  UnitTraffic traffic;
+  std::vector<Index> in;
+  for (const Stream& stream : demand.streams) {
+    const HeldBy& from = held[stream.holders];
+    const Units& to = needing[stream.needers];
+    const Index bytes = demand.wire_bytes(stream);
+    Index crossings = 0;
+    for (const int unit : to) {
+      if (std::ranges::binary_search(from.complete, unit)) continue;
+      if (unit >= std::ssize(in)) in.resize(unit + 1);
+      in[unit] += bytes;
+      ++crossings;
+    }
+    for (const Units& term : from.separate) {
+      if (!std::ranges::includes(term, to)) traffic.out[term] += bytes;
+    }
+    if (from.separate.size() > 1) crossings += std::ssize(from.separate) - 2;
+    traffic.crossing += static_cast<double>(bytes) * static_cast<double>(crossings);
+  }
+  for (int unit = 0; unit < std::ssize(in); ++unit) {
+    if (in[unit] > 0) traffic.in[unit] = in[unit];
+  }
+  return traffic;
+}
+
+/// The units whose links cannot put out their share within `seconds`: the source side of a minimum
+/// cut.
+Units overloaded_units(const std::map<Units, Index>& out, std::map<int, double>& bandwidths,
+                       double seconds) {
+  using Traits = boost::adjacency_list_traits<boost::vecS, boost::vecS, boost::directedS>;
+  struct Arc {
+    Index capacity = 0;
+    Index residual = 0;
+    Traits::edge_descriptor reverse;
+  };
+  boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Arc>
+      network(2);
+  const auto connect = [&](std::size_t from, std::size_t to, Index capacity) {
+    const auto forward = boost::add_edge(from, to, Arc{capacity}, network).first;
+    network[forward].reverse = boost::add_edge(to, from, Arc{0, 0, forward}, network).first;
+  };
+  constexpr std::size_t source = 0;
+  constexpr std::size_t sink = 1;
+  constexpr Index boundless = Index{1} << 60;
+  std::map<int, std::size_t> vertex_of_unit;
+  for (const auto& [units, bytes] : out) {
+    const std::size_t supply = boost::add_vertex(network);
+    connect(source, supply, bytes);
+    for (const int unit : units) {
+      const auto [entry, is_new] = vertex_of_unit.emplace(unit, boost::num_vertices(network));
+      if (is_new) {
+        boost::add_vertex(network);
+        connect(entry->second, sink,
+                1 + std::llround(std::min<double>(bandwidths[unit] * seconds, boundless)));
+      }
+      connect(supply, entry->second, boundless);
+    }
+  }
+  std::vector<boost::default_color_type> colors(boost::num_vertices(network));
+  const auto index = boost::get(boost::vertex_index, network);
+  boost::boykov_kolmogorov_max_flow(
+      network, boost::get(&Arc::capacity, network), boost::get(&Arc::residual, network),
+      boost::get(&Arc::reverse, network), boost::make_iterator_property_map(colors.begin(), index),
+      index, source, sink);
+  Units cut;
+  for (const auto& [unit, vertex] : vertex_of_unit) {
+    if (colors[vertex] == boost::black_color) cut.push_back(unit);
+  }
+  return cut;
+}
+
+void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel& level,
+                 Floor& floor) {
+  std::map<int, double> bandwidths = unit_bandwidths(graph, level);
+  const UnitTraffic traffic = unit_traffic(demand, level);
+  const auto raise = [&](const Units& units, const char* verb, double bytes) {
+    double bandwidth = 0;
+    for (const int unit : units) bandwidth += bandwidths[unit];
+    if (bytes == 0 || bytes <= floor.seconds * bandwidth * (1 + 1e-12)) return false;
+    std::string names = format_ranks(units);
+    if (names.size() > 40)
+      names =
+          names.substr(0, names.rfind(',', 30)) + fmt::format(", ... ({} in all)", units.size());
+    const std::string who =
+        fmt::format("{}{} {} must {} {}", level.noun, units.size() > 1 ? "s" : "", names, verb,
+                    format_bytes(bytes));
+    if (bandwidth == 0)
+      throw InputError(
+          fmt::format("cluster.faults: {}, but every NIC there is dead; leave one alive", who));
+    floor = {bytes / bandwidth, fmt::format("{} at {}", who, format_rate(bandwidth))};
+    return true;
+  };
+  for (const auto& [unit, bytes] : traffic.in) raise({unit}, "take in", static_cast<double>(bytes));
+
+  // Dinkelbach's method: each cut that is overloaded at the floor so far raises it.
+  for (bool raised = !traffic.out.empty(); raised;) {
+    const Units cut = overloaded_units(traffic.out, bandwidths, floor.seconds);
+    double bytes = 0;
+    for (const auto& [units, supply] : traffic.out) {
+      const bool inside = std::ranges::all_of(
+          units, [&](int unit) { return std::ranges::binary_search(cut, unit); });
+      if (inside) bytes += static_cast<double>(supply);
+    }
+    raised = raise(cut, "put out", bytes);
+  }
+
+  if (!level.volume_bound) return;
+  Units all;
+  for (const auto& entry : bandwidths) {
+    if (entry.first >= 0) all.push_back(entry.first);
+  }
+  raise(all, "exchange", traffic.crossing);
+}
+
+}  // namespace
+
+Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks) {
+  const Cluster& cluster = topology.cluster();
+  const ClusterGraph graph = make_graph(topology, ranks);
+  Floor floor{0, "nothing has to cross a link"};
+  raise_floor(demand, graph,
+              {cluster.nodes_per_domain == 1 ? "node" : "NVLink domain",
+               [&](Rank rank) { return cluster.domain_of(rank); }, Device::Kind::nic},
+              floor);
+  raise_floor(
+      demand, graph,
+      {"rank", [](Rank rank) { return rank; }, Device::Kind::gpu, !cluster.in_switch_reduction},
+      floor);
+  if (cluster.oversubscription > 1) {
+    raise_floor(demand, graph,
+                {"pod", [&](Rank rank) { return topology.pod_of(rank); }, Device::Kind::leaf},
+                floor);
+  }
+  return floor;
+}
+
+}  // namespace restitch

@@ -1,0 +1,78 @@
+#include "restitch/demand/job.hpp"
+
+#include "restitch/base/progress.hpp"
+
+namespace restitch {
+namespace {
+
+Index held_elements(const Shard& shard) {
+  Index elements = 0;
+  for (const Tile& tile : shard.tiles) elements += volume(tile.box);
+  return elements;
+}
+
+Index padding_elements(const Shard& shard) {
+  Index elements = 0;
+  for (const Range range : shard.padding) elements += range.size();
+  return elements;
+}
+
+void add_family(const Tensor& tensor, Index copies, std::vector<Footprint>& footprints) {
+  for (const Shard& shard : tensor.source.layout->shards()) {
+    const Index bytes =
+        (held_elements(shard) + padding_elements(shard)) * copies * size_of(tensor.source.dtype);
+    for (const Rank rank : shard.ranks) {
+      footprints[rank].source_bytes += bytes;
+      footprints[rank].tensors += copies;
+    }
+  }
+  const Index scale = copies * size_of(tensor.target.dtype);
+  for (const Shard& shard : tensor.target.layout->shards()) {
+    const Index padding = padding_elements(shard) * scale;
+    const Index bytes = held_elements(shard) * scale + padding;
+    for (const Rank rank : shard.ranks) {
+      footprints[rank].target_bytes += bytes;
+      footprints[rank].padding_bytes += padding;
+      if (tensor.source.layout->shard_of(rank) == nullptr) footprints[rank].tensors += copies;
+    }
+  }
+}
+
+/// The holding was counted as source or target; it is really a staging copy beside the stored form.
+void add_quantization(const Tensor& tensor, const Quantization& quantization,
+                      std::vector<Footprint>& footprints) {
+  const Holding& staging = tensor.on(quantization.side);
+  const bool at_source = quantization.side == Side::source;
+  for (const Shard& shard : staging.layout->shards()) {
+    const Index elements = held_elements(shard) * tensor.count;
+    const Index staged = elements * size_of(staging.dtype);
+    const Index stored = elements * size_of(quantization.stored);
+    for (const Rank rank : shard.ranks) {
+      Footprint& footprint = footprints[rank];
+      footprint.staging_bytes += staged;
+      (at_source ? footprint.source_bytes : footprint.target_bytes) += stored - staged;
+      (at_source ? footprint.source_quantize_traffic : footprint.target_quantize_traffic) +=
+          staged + stored;
+    }
+  }
+}
+
+}  // namespace
+
+JobPtr make_job(Scenario scenario) {
+  report_progress("finding what moves", 0);
+  const Workload& workload = scenario.workload;
+  Topology topology(scenario.cluster);
+  Demand demand = make_demand(workload);
+  Floor floor = find_floor(demand, topology, workload.ranks);
+  std::vector<Footprint> footprints(scenario.cluster.gpus());
+  for (const Family& family : demand.families)
+    add_family(workload.tensors[family.tensors.front()], family.copies(), footprints);
+  for (const Quantization& quantization : workload.quantizations) {
+    add_quantization(workload.tensors[quantization.tensor], quantization, footprints);
+  }
+  return std::make_shared<Job>(Job{std::move(scenario), std::move(topology), std::move(demand),
+                                   std::move(floor), std::move(footprints)});
+}
+
+}  // namespace restitch
