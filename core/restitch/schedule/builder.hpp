@@ -49,9 +49,9 @@ class Builder {
 
   [[nodiscard]] Rank rank_of(Slot slot) const;
 
-  /// Scratch is reused once it has lain idle for `idle_rounds`: 1 is double buffering. More lets
-  /// the lanes drift further apart, and takes more memory.
-  Schedule finish(std::string method, int idle_rounds = 1) &&;
+  /// Scratch is always double-buffered, and is reused only after `idle_rounds` more. More lets the
+  /// lanes drift further apart, and takes more memory.
+  Schedule finish(std::string method, int idle_rounds = 0) &&;
 
   // The draft, for the passes of `finish`.
   struct SlotInfo {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "restitch/schedule/plan.hpp"
+#include "restitch/schedule/steps.hpp"
 
 // The cost model beyond the sharing of links, used by the simulator and by the report alike.
 namespace restitch {
@@ -27,7 +28,7 @@ struct Cost {
   [[nodiscard]] double delay() const { return host + latency + memory; }
 };
 
-Cost cost_of(const Job& job, const Schedule& schedule, Batch batch);
+Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch batch);
 
 /// When a rank can begin its first step.
 double start_seconds(const Job& job, Rank rank);

@@ -1,0 +1,67 @@
+#include "restitch/trace/costs.hpp"
+
+namespace restitch {
+namespace {
+
+/// Bytes read plus bytes written.
+Index memory_traffic(const Job& job, const Operation& operation) {
+  const Footprint& footprint = job.footprints[operation.from.rank];
+  switch (operation.kind) {
+    case OpKind::reduce:
+      return 3 * operation.bytes();
+    case OpKind::zero_fill:
+      return footprint.padding_bytes;
+    case OpKind::quantize:
+      return operation.from.space == Space::source ? footprint.source_quantize_traffic
+                                                   : footprint.target_quantize_traffic;
+    default:
+      return operation.bytes() + operation.range.size() * size_of(operation.to[0].dtype);
+  }
+}
+
+}  // namespace
+
+Batch batch_of(const Schedule& schedule, int operation) {
+  const std::vector<Operation>& all = schedule.operations;
+  const Operation& own = all[operation];
+  const auto joins = [&](int id) {
+    return own.kind == OpKind::transfer && id >= 0 && id < std::ssize(all) &&
+           all[id].kind == own.kind && all[id].round == own.round &&
+           all[id].from.rank == own.from.rank && all[id].to[0].rank == own.to[0].rank;
+  };
+  Batch batch{operation, operation + 1};
+  while (joins(batch.first - 1)) --batch.first;
+  while (joins(batch.last)) ++batch.last;
+  return batch;
+}
+
+Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch batch) {
+  const Cluster& cluster = job.cluster();
+  const Operation& operation = schedule.operations[batch.first];
+  if (operation.kind == OpKind::library) return {.memory = schedule.library->seconds};
+  if (!is_communication(operation.lane)) {
+    return {.memory =
+                static_cast<double>(memory_traffic(job, operation)) / cluster.memory_bandwidth};
+  }
+  // A group is launched once all of its messages are posted.
+  std::size_t messages = 0;
+  for (const int step : steps.of_operation(batch.first))
+    messages = std::max(messages, steps.operations(step).size());
+  Cost cost{.host =
+                cluster.host.per_bucket + cluster.host.per_message * static_cast<double>(messages)};
+  Rank previous = operation.from.rank;
+  for (const Place& place : operation.to) {
+    cost.latency += job.topology.wire(previous, place.rank).latency;
+    previous = place.rank;
+  }
+  for (int id = batch.first; id < batch.last; ++id) cost.bytes += schedule.operations[id].bytes();
+  if (operation.kind == OpKind::transfer)
+    cost.max_rate = job.topology.wire(operation.from.rank, previous).pair_rate;
+  return cost;
+}
+
+double start_seconds(const Job& job, Rank rank) {
+  return job.cluster().host.per_tensor * static_cast<double>(job.footprints[rank].tensors);
+}
+
+}  // namespace restitch

@@ -1,0 +1,108 @@
+// Each target cell is covered once by pieces, each of which lies in a source cell whose holders are
+// the stream's. Pieces of one target cell are disjoint because their source cells differ.
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "restitch/verify/checks.hpp"
+
+namespace restitch {
+namespace {
+
+std::vector<Holder> members_of_cell(const Layout& layout, int cell) {
+  std::vector<Holder> members;
+  for (const Layout::TileRef tile : layout.cells()[cell].tiles) {
+    const Shard& shard = layout.shards()[tile.shard];
+    for (const Rank rank : shard.ranks) members.push_back({rank, shard.contributor});
+  }
+  std::ranges::sort(members);
+  return members;
+}
+
+/// Compares each cell with a set of holders or needers only once.
+class MemberCheck {
+ public:
+  template <class Matches>
+  bool holds(const Layout& layout, int cell, int set, Matches matches) {
+    std::vector<int>& known = sets_[&layout];
+    known.resize(layout.cells().size(), -1);
+    if (known[cell] < 0 && matches(members_of_cell(layout, cell))) known[cell] = set;
+    return known[cell] == set;
+  }
+
+ private:
+  std::map<const Layout*, std::vector<int>> sets_;
+};
+
+bool families_cover_tensors(const Job& job) {
+  const std::vector<Tensor>& tensors = job.workload().tensors;
+  std::vector<int> seen(tensors.size());
+  for (const Family& family : job.demand.families) {
+    const Tensor& first = tensors[family.tensors.front()];
+    for (std::size_t i = 0; i < family.tensors.size(); ++i) {
+      const Tensor& tensor = tensors[family.tensors[i]];
+      const bool alike = tensor.source.layout == first.source.layout &&
+                         tensor.target.layout == first.target.layout &&
+                         tensor.source.dtype == first.source.dtype &&
+                         tensor.target.dtype == first.target.dtype;
+      if (alike && family.first_copy[i + 1] - family.first_copy[i] == tensor.count)
+        ++seen[family.tensors[i]];
+    }
+  }
+  return std::ranges::all_of(seen, [](int times) { return times == 1; });
+}
+
+}  // namespace
+
+void check_demand(const Job& job, Diagnostics& found) {
+  const Demand& demand = job.demand;
+  if (!families_cover_tensors(job))
+    return found.push_back("the families do not list each tensor once, beside its like");
+  const auto tensor_of = [&](int family) -> const Tensor& {
+    return job.workload().tensors[demand.families[family].tensors.front()];
+  };
+
+  std::vector<Index> covered(demand.families.size());
+  std::vector<std::array<int, 3>> overlaps;
+  MemberCheck holders;
+  MemberCheck needers;
+  Index position = 0;
+  for (const Piece& piece : demand.pieces) {
+    const Tensor& tensor = tensor_of(piece.family);
+    const Layout& source = *tensor.source.layout;
+    const Layout& target = *tensor.target.layout;
+    const auto streams = demand.streams_in(piece.range);
+    const bool placed =
+        piece.range.begin == position && streams.size() == 1 &&
+        piece.range.size() == volume(piece.box) * demand.families[piece.family].copies();
+    const bool right =
+        placed && contains(source.cells()[piece.source_cell].box, piece.box) &&
+        contains(target.cells()[piece.target_cell].box, piece.box) &&
+        demand.format(streams[0]) == Format{tensor.source.dtype,
+                                            wire_dtype(tensor.source.dtype, tensor.target.dtype),
+                                            tensor.target.dtype, source.reduction()} &&
+        holders.holds(source, piece.source_cell, streams[0].holders,
+                      [&](const auto& members) { return members == demand.holders(streams[0]); }) &&
+        needers.holds(target, piece.target_cell, streams[0].needers, [&](const auto& members) {
+          return std::ranges::equal(members, demand.needers(streams[0]), {}, &Holder::rank);
+        });
+    if (!right)
+      return found.push_back(fmt::format("the stream of tensor {} {} does not match its layouts",
+                                         tensor.name, to_string(piece.box)));
+    covered[piece.family] += volume(piece.box);
+    overlaps.push_back({piece.family, piece.source_cell, piece.target_cell});
+    position = piece.range.end;
+  }
+  std::ranges::sort(overlaps);
+  if (std::ranges::adjacent_find(overlaps) != overlaps.end())
+    found.emplace_back("the streams list one piece twice");
+  for (int family = 0; family < std::ssize(covered); ++family) {
+    if (covered[family] != volume(tensor_of(family).shape())) {
+      return found.push_back(
+          fmt::format("the streams do not cover tensor {}", tensor_of(family).name));
+    }
+  }
+}
+
+}  // namespace restitch

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "restitch/schedule/steps.hpp"
+
+namespace restitch {
+
+/// For each lane of a rank, a step. As a clock: the last steps known to have ended.
+using LaneSteps = std::array<int, lane_count>;
+inline constexpr LaneSteps no_steps{no_step, no_step, no_step, no_step};
+
+/// What is known of a value. `terms` indexes the verifier's table of sets of contributions.
+struct SymbolicValue {
+  static constexpr int all_terms = 0;
+
+  int terms = all_terms;
+  bool divided = false;
+};
+
+/// A run of one rank's scratch (addressed in bytes) or target (addressed by position).
+struct Segment {
+  Index end = 0;
+  Index origin = 0;  // the address at which position 0 would lie
+  DType dtype = DType::float32;
+  SymbolicValue value;
+  int writer = no_step;
+  LaneSteps readers = no_steps;
+};
+
+/// The written parts of an address space, as disjoint segments by their first address.
+class SymbolicMemory {
+ public:
+  using Map = std::map<Index, Segment>;
+
+  /// The segments that overlap `range`, first cut so that none crosses its ends.
+  std::pair<Map::iterator, Map::iterator> isolate(Range range) {
+    const auto last = cut_at(range.end);
+    return {cut_at(range.begin), last};
+  }
+
+  Map segments;
+
+ private:
+  Map::iterator cut_at(Index address) {
+    const auto next = segments.lower_bound(address);
+    if (next == segments.begin() || std::prev(next)->second.end <= address) return next;
+    Segment& straddling = std::prev(next)->second;
+    const auto tail = segments.emplace_hint(next, address, straddling);
+    straddling.end = address;
+    return tail;
+  }
+};
+
+}  // namespace restitch
