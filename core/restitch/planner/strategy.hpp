@@ -10,8 +10,8 @@
 
 namespace restitch {
 
-/// How long a schedule takes. `auto` chooses among candidates with it, so the core needs no
-/// simulator.
+/// How long a schedule takes. `auto` returns the first of the fastest candidates that it times with
+/// this, so the core needs no simulator.
 using Timer = std::function<double(const Job&, const Schedule&)>;
 
 /// A cheap Timer that needs no simulator: rounds as if they were barriers.
