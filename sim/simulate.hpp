@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "restitch/report/report.hpp"
+#include "sim/simgrid_network.hpp"
 
 namespace restitch::sim {
 
 /// Runs a verified schedule in SimGrid, in a forked child: SimGrid allows one simulation per
 /// process. Call it from a process with one thread. Throws BackendError.
-Trace simulate(const Job& job, const Schedule& schedule);
+Trace simulate(const Job& job, const Schedule& schedule, Driver driver = best_driver());
 
 struct Run {
   Plan plan;

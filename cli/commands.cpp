@@ -1,0 +1,24 @@
+#include "cli/command.hpp"
+
+namespace restitch::cli {
+
+Action declare_run(Arguments& arguments);
+Action declare_compare(Arguments& arguments);
+Action declare_layout(Arguments& arguments);
+Action declare_map(Arguments& arguments);
+Action declare_plan(Arguments& arguments);
+Action declare_verify(Arguments& arguments);
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all{
+      {"run", "Plan, verify and simulate a scenario, a sweep or a saved plan", declare_run},
+      {"compare", "Run every strategy that applies, as one table", declare_compare},
+      {"layout", "Show who holds what", declare_layout},
+      {"map", "Show the stamp map, stage by stage", declare_map},
+      {"plan", "Save a verified plan", declare_plan},
+      {"verify", "Check a saved plan", declare_verify},
+  };
+  return all;
+}
+
+}  // namespace restitch::cli

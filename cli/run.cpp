@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/input.hpp"
+#include "cli/points.hpp"
+#include "cli/terminal.hpp"
+#include "restitch/base/files.hpp"
+#include "restitch/base/quantity.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/trace/saved.hpp"
+
+namespace restitch::cli {
+namespace {
+
+struct RunArguments {
+  std::string file;
+  std::string strategy;
+  std::string trace;
+  bool no_perfetto = false;
+};
+
+std::string sweep_table(const Json& results) {
+  std::vector<std::vector<std::string>> rows(1);
+  for (const auto& entry : results.front().at("point").items()) rows[0].push_back(entry.key());
+  const auto swept = static_cast<int>(rows[0].size());
+  rows[0].insert(rows[0].end(), {"time (simulated)", "floor", "vs floor", "extra memory"});
+  for (const Json& result : results) {
+    std::vector<std::string>& row = rows.emplace_back();
+    for (const Json& value : result.at("point"))
+      row.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+    if (result.contains("error")) {
+      row.push_back(result.at("error").get<std::string>());
+      continue;
+    }
+    const Json& ratio = result.at("ratio_to_floor");
+    row.insert(row.end(),
+               {format_seconds(result.at("time_s")), format_seconds(result.at("floor_s")),
+                ratio.is_null() ? "-" : fmt::format("{:.2f}x", ratio.get<double>()),
+                format_bytes(result.at("peak_extra_bytes"))});
+    for (const Json& unmet : result.at("unmet_expectations"))
+      row.push_back("NOT MET: " + unmet.get<std::string>());
+  }
+  return format_table(rows, swept);
+}
+
+int run_sweep(const Input& input, const Sweep& sweep, const RunArguments& arguments,
+              const Invocation& invocation) {
+  if (!arguments.trace.empty())
+    throw InputError("--trace takes one point; remove the sweep with --set sweep=");
+  Json results = Json::array();
+  int status = 0;
+  for (Index point = 0; point < sweep.size(); ++point) {
+    results.push_back(run_point(sweep, point, input.origin(), arguments.strategy));
+    status = std::max(status, status_of(results.back()));
+  }
+  if (invocation.json) {
+    print_json({{"results", results}});
+  } else {
+    print(sweep_table(results));
+  }
+  return status;
+}
+
+int run(const RunArguments& arguments, const Invocation& invocation) {
+  Input input(arguments.file, invocation);
+  if (const std::optional<Sweep> sweep = input.sweep())
+    return run_sweep(input, *sweep, arguments, invocation);
+  const sim::Run result = std::move(input).run(arguments.strategy);
+  const Report report = make_report(result.plan, result.trace);
+  if (!arguments.trace.empty()) {
+    write_atomically(arguments.trace,
+                     [&](std::ostream& out) { write_saved(out, result.plan, &result.trace); });
+  }
+  if (invocation.json) {
+    print_json(to_json(report));
+  } else {
+    print(to_text(report));
+  }
+  return report.unmet_expectations.empty() ? 0 : 1;
+}
+
+}  // namespace
+
+Action declare_run(Arguments& arguments) {
+  auto given = std::make_shared<RunArguments>();
+  arguments.text("file", given->file,
+                 "A scenario, a saved plan or a built-in example; - for standard input");
+  arguments.text("--strategy", given->strategy,
+                 "Instead of the scenario's own, which by default is auto");
+  arguments.text("--trace", given->trace, "Save the plan and its timing, for the GUI and Perfetto");
+  arguments.flag("--no-perfetto", given->no_perfetto, "Leave Perfetto's events out of the trace");
+  return [given](const Invocation& invocation) { return run(*given, invocation); };
+}
+
+Action declare_compare(Arguments& arguments) {
+  auto file = std::make_shared<std::string>();
+  arguments.text("file", *file, "A scenario");
+  return [file](const Invocation& invocation) {
+    const std::vector<Comparison> rows = sim::compare(obtain_job(*file, invocation));
+    if (std::ranges::none_of(rows, [](const Comparison& row) { return row.report.has_value(); }))
+      throw InputError(rows.front().skipped);
+    if (invocation.json) {
+      Json results = Json::array();
+      for (const Comparison& row : rows) results.push_back(to_json(row));
+      print_json({{"results", results}});
+    } else {
+      print(to_text(rows));
+    }
+    return 0;
+  };
+}
+
+}  // namespace restitch::cli

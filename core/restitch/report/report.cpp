@@ -1,0 +1,189 @@
+#include "restitch/report/report.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "restitch/base/quantity.hpp"
+#include "restitch/report/expectations.hpp"
+#include "restitch/trace/costs.hpp"
+
+namespace restitch {
+namespace {
+
+enum CostTerm : std::uint8_t { wire, sharing, rate_cap, latency, host, packing, reducing, library };
+constexpr std::array cost_term_names{"wire", "sharing", "rate_cap", "latency",
+                                     "host", "packing", "reducing", "library"};
+
+/// `wire` is what a message would take alone; `sharing` is what other flows add to that.
+std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan,
+                                                                const Trace& trace) {
+  const Job& job = *plan.job;
+  const Steps steps(plan.schedule, job.cluster().gpus());
+  std::array<double, cost_term_names.size()> seconds{};
+  double reached = 0;
+  std::vector<LinkId> links;
+  for (const int id : critical_path(trace)) {
+    const Operation& operation = plan.schedule.operations[id];
+    const Span& span = trace.spans[id];
+    seconds[host] += std::max(0.0, span.start - reached);
+    double left = std::max(0.0, span.end - std::max(span.start, reached));
+    reached = std::max(reached, span.end);
+    const auto charge = [&](CostTerm term, double amount) {
+      seconds[term] += std::min(amount, left);
+      left -= std::min(amount, left);
+    };
+    if (operation.kind == OpKind::library) charge(library, left);
+    if (!is_communication(operation.lane))
+      charge(
+          operation.kind == OpKind::reduce || operation.kind == OpKind::divide ? reducing : packing,
+          left);
+    const Cost cost = cost_of(job, plan.schedule, steps, batch_of(plan.schedule, id));
+    links.clear();
+    append_links(job.topology, operation, links);
+    double rate = unlimited;
+    for (const LinkId link : links) rate = std::min(rate, job.topology.links()[link].rate);
+    const auto bytes = static_cast<double>(cost.bytes);
+    charge(host, cost.host);
+    charge(latency, cost.latency);
+    charge(wire, bytes / rate);
+    charge(rate_cap, std::max(0.0, bytes / cost.max_rate - bytes / rate));
+    charge(left > 1e-11 ? sharing : wire, left);
+  }
+  std::vector<std::pair<std::string, double>> terms;
+  terms.reserve(seconds.size());
+  for (std::size_t term = 0; term < seconds.size(); ++term)
+    terms.emplace_back(cost_term_names[term], seconds[term]);
+  return terms;
+}
+
+void add_traffic(const Plan& plan, Report& report) {
+  const Topology& topology = plan.job->topology;
+  const std::vector<Index> bytes = link_bytes(topology, plan.schedule);
+  double busy = 0;
+  for (LinkId id = 0; id < std::ssize(bytes); ++id) {
+    const Link& link = topology.links()[id];
+    if (bytes[id] == 0) continue;
+    if (link.direction == Direction::out && link.kind == Link::Kind::nic)
+      report.network_bytes += bytes[id];
+    if (link.direction == Direction::out && link.kind == Link::Kind::nvlink)
+      report.nvlink_bytes += bytes[id];
+    if (static_cast<double>(bytes[id]) / link.rate <= busy) continue;
+    busy = static_cast<double>(bytes[id]) / link.rate;
+    report.busiest_link = id;
+  }
+  if (const auto& call = plan.schedule.library) {
+    report.network_bytes = call->network_bytes;
+    report.nvlink_bytes = call->nvlink_bytes;
+    report.bottleneck = "NCCL's own " + call->algorithm;
+    return;
+  }
+  if (report.time_s == 0) {
+    report.bottleneck = "none: nothing takes time";
+    return;
+  }
+
+  const auto& [term, seconds] = *std::ranges::max_element(report.critical_path_s, {},
+                                                          &std::pair<std::string, double>::second);
+  const bool on_links = term == "wire" || term == "sharing";
+  if (!report.busiest_link || (!on_links && seconds > busy)) {
+    report.bottleneck = fmt::format("not a link but {}, {:.0f}% of the critical path",
+                                    term == "rate_cap" ? "the rate cap per pair of ranks"
+                                    : term == "host"   ? "host time"
+                                                       : term,
+                                    100 * seconds / report.time_s);
+    return;
+  }
+  report.bottleneck = fmt::format("{}{} carries {} and is busy {:.0f}% of the time",
+                                  busy < report.time_s / 2 ? "links take turns; the busiest, " : "",
+                                  topology.describe(*report.busiest_link) + ",",
+                                  format_bytes(static_cast<double>(bytes[*report.busiest_link])),
+                                  100 * busy / report.time_s);
+}
+
+void add_memory(const Plan& plan, Report& report) {
+  const Job& job = *plan.job;
+  const std::vector<Index> extra = extra_bytes(job, plan.schedule);
+  std::vector<Index> received(extra.size());
+  for (const Operation& operation : plan.schedule.operations) {
+    if (!is_communication(operation.lane)) continue;
+    for (const Place& place : operation.to) received[place.rank] += operation.bytes();
+  }
+  double expansion = 4;  // below this, relays and reductions are unremarkable
+  std::string note;
+  for (Rank rank = 0; rank < std::ssize(extra); ++rank) {
+    const Index kept = job.footprints[rank].source_bytes + job.footprints[rank].target_bytes;
+    if (extra[rank] > report.peak_extra_bytes)
+      std::tie(report.peak_extra_bytes, report.peak_extra_rank) = std::pair{extra[rank], rank};
+    if (kept + extra[rank] > report.peak_total_bytes)
+      std::tie(report.peak_total_bytes, report.peak_total_rank) =
+          std::pair{kept + extra[rank], rank};
+    const double ratio =
+        kept == 0 ? 0 : static_cast<double>(received[rank]) / static_cast<double>(kept);
+    if (ratio < expansion || (ratio == expansion && !note.empty())) continue;
+    expansion = ratio;
+    note =
+        fmt::format("hidden expansion: rank {} materialises {}, {:.0f} times the {} that it keeps",
+                    rank, format_bytes(static_cast<double>(received[rank])), ratio,
+                    format_bytes(static_cast<double>(kept)));
+  }
+  if (!note.empty()) report.notes.push_back(note);
+  report.gpu_memory_bytes = job.cluster().gpu_memory;
+  if (report.peak_total_bytes > report.gpu_memory_bytes) {
+    report.notes.push_back(fmt::format("rank {} needs {} in all, more than the GPU's {}",
+                                       report.peak_total_rank,
+                                       format_bytes(static_cast<double>(report.peak_total_bytes)),
+                                       format_bytes(static_cast<double>(report.gpu_memory_bytes))));
+  }
+}
+
+std::vector<std::string> assumptions_of(const Cluster& c) {
+  const auto wire_text = [](const Wire& link) {
+    return fmt::format(
+        "{}{}, {}{}", format_rate(link.bandwidth),
+        link.efficiency < 1 ? fmt::format(" at {:.0f}%", 100 * link.efficiency) : "",
+        format_seconds(link.latency),
+        link.pair_rate == unlimited ? "" : ", " + format_rate(link.pair_rate) + " per pair");
+  };
+  std::vector<std::string> lines{
+      fmt::format(
+          "{}: {} x {} GPUs{}; NVLink {}", c.preset, c.nodes, c.gpus_per_node,
+          c.nodes_per_domain > 1 ? fmt::format(", {} nodes per domain", c.nodes_per_domain) : "",
+          wire_text(c.nvlink)),
+      fmt::format("{} NICs per node of {}; {}{}", c.nics_per_node, wire_text(c.nic),
+                  c.oversubscription > 1
+                      ? fmt::format("spine oversubscribed {}:1", c.oversubscription)
+                      : "non-blocking fabric",
+                  c.faults.empty() ? "" : fmt::format("; {} slow or dead", c.faults.size())),
+      fmt::format("{}; host time {} per message, {} per bucket, {} per tensor",
+                  c.memory_bandwidth == unlimited ? "local copies are free"
+                                                  : "memory " + format_rate(c.memory_bandwidth),
+                  format_seconds(c.host.per_message), format_seconds(c.host.per_bucket),
+                  format_seconds(c.host.per_tensor)),
+      "links are shared max-min fairly, with no other traffic and no connection set-up"};
+  return lines;
+}
+
+}  // namespace
+
+Report make_report(const Plan& plan, const Trace& trace) {
+  const Job& job = *plan.job;
+  Report report{.scenario = job.scenario.name,
+                .strategy = plan.strategy,
+                .method = plan.schedule.method,
+                .origin = trace.origin,
+                .time_s = trace.seconds,
+                .floor_s = job.floor.seconds,
+                .floor_cause = job.floor.cause,
+                .needed_bytes = job.demand.needed_bytes(),
+                .operations = std::ssize(plan.schedule.operations),
+                .critical_path_s = split_critical_path(plan, trace),
+                .assumptions = assumptions_of(job.cluster()),
+                .model = job.workload().model};
+  add_traffic(plan, report);
+  add_memory(plan, report);
+  report.unmet_expectations = unmet_expectations(job.scenario, report);
+  return report;
+}
+
+}  // namespace restitch

@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include "restitch/base/quantity.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/report/report.hpp"
+
+namespace restitch {
+namespace {
+
+std::string size_text(Index bytes) { return format_bytes(static_cast<double>(bytes)); }
+
+std::string ratio_text(double a, double b) { return b > 0 ? fmt::format("{:.2f}x", a / b) : "-"; }
+
+std::string title_of(const Report& report) {
+  if (!report.model) return report.scenario;
+  return fmt::format("{} ({}: {:.4g} B parameters in {} tensors)", report.scenario,
+                     report.model->name, static_cast<double>(report.model->parameters) / 1e9,
+                     report.model->tensors);
+}
+
+std::string labelled(std::string_view label, const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines)
+    text += fmt::format("{:<15}{}\n", text.empty() ? label : "", line);
+  return text;
+}
+
+std::string floor_line(const Report& report) {
+  return labelled("floor", {format_seconds(report.floor_s) + ": " + report.floor_cause});
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  std::vector<std::string> terms;
+  for (const auto& [term, seconds] : report.critical_path_s) {
+    if (seconds > report.time_s * 1e-4)
+      terms.push_back(fmt::format("{} {}", term, format_seconds(seconds)));
+  }
+  std::string text = title_of(report) + "\n\n";
+  text += labelled("strategy", {fmt::format("{}: {}", report.strategy, report.method),
+                                fmt::format("{} operations, verified", report.operations)});
+  text += labelled(
+      "time", {fmt::format("{} ({}){}", format_seconds(report.time_s), report.origin,
+                           report.floor_s > 0
+                               ? ", " + ratio_text(report.time_s, report.floor_s) + " the floor"
+                               : "")});
+  if (report.algorithm_bandwidth && report.bus_bandwidth) {
+    text += labelled("bandwidth",
+                     {fmt::format("algorithm {}, bus {}", format_rate(*report.algorithm_bandwidth),
+                                  format_rate(*report.bus_bandwidth))});
+  }
+  text += floor_line(report);
+  text += labelled("bottleneck", {report.bottleneck});
+  if (!terms.empty())
+    text += labelled("critical path", {fmt::format("{}", fmt::join(terms, ", "))});
+  text += labelled(
+      "bytes",
+      {fmt::format("{} needed; {} over the network, {} over NVLink", size_text(report.needed_bytes),
+                   size_text(report.network_bytes), size_text(report.nvlink_bytes))});
+  text +=
+      labelled("memory", {fmt::format("{} extra at most, on rank {}; rank {} peaks at {} of its {}",
+                                      size_text(report.peak_extra_bytes), report.peak_extra_rank,
+                                      report.peak_total_rank, size_text(report.peak_total_bytes),
+                                      size_text(report.gpu_memory_bytes))});
+  text += labelled("note", report.notes) + labelled("assumes", report.assumptions) +
+          labelled("NOT MET", report.unmet_expectations);
+  return text;
+}
+
+std::string to_text(const std::vector<Comparison>& rows) {
+  const Report* best = nullptr;
+  for (const Comparison& row : rows) {
+    if (row.report && (best == nullptr || row.report->time_s < best->time_s)) best = &*row.report;
+  }
+  std::vector<std::vector<std::string>> table{{"strategy", "time", "vs floor", "vs best", "network",
+                                               "NVLink", "extra memory", "operations"}};
+  std::vector<std::string> skipped;
+  std::vector<std::string> notes;
+  for (const Comparison& row : rows) {
+    if (!row.report) {
+      skipped.push_back(row.strategy + ": " + row.skipped);
+      continue;
+    }
+    const Report& report = *row.report;
+    table.push_back({row.strategy, format_seconds(report.time_s),
+                     ratio_text(report.time_s, report.floor_s),
+                     ratio_text(report.time_s, best->time_s), size_text(report.network_bytes),
+                     size_text(report.nvlink_bytes), size_text(report.peak_extra_bytes),
+                     std::to_string(report.operations)});
+    for (const std::string& note : report.notes) notes.push_back(row.strategy + ": " + note);
+  }
+  if (best == nullptr) return labelled("skipped", skipped);
+  return fmt::format("{}\nEach plan is verified, and its time {}.\n\n{}\n{}{}{}{}", title_of(*best),
+                     best->origin, format_table(table), floor_line(*best),
+                     labelled("skipped", skipped), labelled("note", notes),
+                     labelled("assumes", best->assumptions));
+}
+
+}  // namespace restitch

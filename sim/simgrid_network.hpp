@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "sim/network.hpp"
+
+namespace restitch::sim {
+
+/// How flows are handed to SimGrid. Both give the same times.
+enum class Driver : std::uint8_t {
+  documented,  // a Comm for each flow; in 3.32 each completion scans all unfinished Comms
+  fast,        // one Comm, restarted, whose actions are collected from the model; only for 3.32
+};
+
+/// The fastest driver that is known to work with the installed SimGrid.
+Driver best_driver();
+
+/// A process can make only one, ever. Events closer than `precision` seconds count as simultaneous.
+std::unique_ptr<Network> make_simgrid_network(const Topology& topology, double precision,
+                                              Driver driver);
+
+}  // namespace restitch::sim

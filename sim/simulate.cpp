@@ -1,0 +1,75 @@
+#include "sim/simulate.hpp"
+
+#include "restitch/base/progress.hpp"
+#include "restitch/planner/strategy.hpp"
+#include "sim/child.hpp"
+#include "sim/replay.hpp"
+
+namespace restitch::sim {
+namespace {
+
+/// A picosecond, or for very long runs the least that a double can still tell apart.
+double clock_precision(const Job& job, const Schedule& schedule) {
+  const std::vector<Index> bytes = link_bytes(job.topology, schedule);
+  const Cluster& cluster = job.cluster();
+  double longest = static_cast<double>(schedule.operations.back().round + 1) *
+                   (cluster.nic.latency + cluster.nvlink.latency + cluster.host.per_bucket +
+                    cluster.host.per_message);
+  for (std::size_t link = 0; link < bytes.size(); ++link) {
+    const double rate = std::min(
+        {job.topology.links()[link].rate, cluster.nic.pair_rate, cluster.nvlink.pair_rate});
+    if (bytes[link] > 0) longest = std::max(longest, static_cast<double>(bytes[link]) / rate);
+  }
+  return std::max(1e-12, longest * 1e-12);
+}
+
+}  // namespace
+
+Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
+  Trace trace{.origin = "simulated"};
+  const std::size_t count = schedule.operations.size();
+  if (count == 0) return trace;
+  const SharedMemory counter(sizeof(std::atomic<int>));
+  const SharedMemory results(count * sizeof(Span));
+  std::atomic<int>& started = *new (counter.data()) std::atomic<int>(0);
+  const std::span spans(static_cast<Span*>(results.data()), count);
+  run_in_child(
+      [&] {
+        // Never destroyed: SimGrid's own clean-up is slow, and the process is about to end.
+        static Network* const network =
+            make_simgrid_network(job.topology, clock_precision(job, schedule), driver).release();
+        replay(job, schedule, *network, spans, started);
+      },
+      [&] { report_progress("simulating", started.load() / static_cast<double>(count)); });
+  trace.spans.assign(spans.begin(), spans.end());
+  trace.seconds = std::ranges::max(trace.spans, {}, &Span::end).end;
+  return trace;
+}
+
+Run run(JobPtr job, std::string_view strategy) {
+  // `auto` picks the first of the fastest candidates that it times, so that trace serves again.
+  std::optional<Trace> fastest;
+  Plan plan = make_plan(std::move(job), strategy, [&](const Job& timed, const Schedule& candidate) {
+    Trace trace = simulate(timed, candidate);
+    const double seconds = trace.seconds;
+    if (!fastest || seconds < fastest->seconds) fastest = std::move(trace);
+    return seconds;
+  });
+  Trace trace = fastest ? std::move(*fastest) : simulate(*plan.job, plan.schedule);
+  return {std::move(plan), std::move(trace)};
+}
+
+std::vector<Comparison> compare(const JobPtr& job) {
+  std::vector<Comparison> rows;
+  for (const std::string& strategy : strategy_names(job->workload())) {
+    try {
+      const Run result = run(job, strategy);
+      rows.push_back({strategy, make_report(result.plan, result.trace)});
+    } catch (const NotApplicable& reason) {
+      rows.push_back({.strategy = strategy, .skipped = reason.what()});
+    }
+  }
+  return rows;
+}
+
+}  // namespace restitch::sim
