@@ -5,6 +5,7 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/model/weight_sync.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sections.hpp"
 
@@ -12,7 +13,7 @@ namespace restitch {
 namespace {
 
 /// Rewrites a section that names other files so that it no longer needs them.
-Workload read_workload(Node& document, const std::filesystem::path& /*folder*/, int gpus) {
+Workload read_workload(Node& document, const std::filesystem::path& folder, int gpus) {
   Node* section = nullptr;
   for (Node& child : document.children) {
     if (child.key != "redistribute" && child.key != "collective" && child.key != "weight_sync")
@@ -24,7 +25,8 @@ Workload read_workload(Node& document, const std::filesystem::path& /*folder*/, 
   }
   if (section == nullptr)
     document.fail("there is no job; add one of redistribute, collective or weight_sync");
-  Workload workload = read_redistribute(*section, gpus);
+  Workload workload = section->key == "weight_sync" ? read_weight_sync(*section, folder, gpus)
+                                                    : read_redistribute(*section, gpus);
 
   double bytes = 0;
   for (const Tensor& tensor : workload.tensors) {
