@@ -4,11 +4,19 @@
 #include <set>
 
 #include "restitch/base/limits.hpp"
+#include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/scenario/sections.hpp"
 
 namespace restitch {
 namespace {
+
+/// In the usual unit where that reads back to the same bits, and otherwise in the base unit.
+std::string exact_quantity(double value, double scale, std::string_view unit,
+                           std::string_view base_unit, double (*parse)(std::string_view)) {
+  const std::string usual = fmt::format("{:.6g} {}", value / scale, unit);
+  return parse(usual) == value ? usual : fmt::format("{} {}", value, base_unit);
+}
 
 // The kinds of value. Each knows how to read and how to write the field that it wraps.
 struct CountKey {
@@ -29,7 +37,9 @@ struct SizeKey {
 struct TimeKey {
   double& value;
   void read(const Node& node) const { value = node.seconds(); }
-  [[nodiscard]] std::string text() const { return fmt::format("{} s", value); }
+  [[nodiscard]] std::string text() const {
+    return exact_quantity(value, 1e-6, "us", "s", parse_seconds);
+  }
 };
 struct RateKey {
   double& value;
@@ -38,7 +48,7 @@ struct RateKey {
     value = may_be_unlimited && to_lower(node.text()) == "unlimited" ? unlimited : node.rate();
   }
   [[nodiscard]] std::string text() const {
-    return value == unlimited ? "unlimited" : fmt::format("{} B/s", value);
+    return value == unlimited ? "unlimited" : exact_quantity(value, 1e9, "GB/s", "B/s", parse_rate);
   }
 };
 struct RatioKey {
@@ -75,6 +85,23 @@ void for_each_cluster_key(Cluster& c, Visit visit) {
   visit("host", "per_message", TimeKey{c.host.per_message});
   visit("host", "per_bucket", TimeKey{c.host.per_bucket});
   visit("host", "per_tensor", TimeKey{c.host.per_tensor});
+  NcclCosts& nccl = c.nccl;
+  visit("nccl", "ll_efficiency", RatioKey{nccl.ll_efficiency, 0.001, 1});
+  visit("nccl", "ll_nic_rate", RateKey{nccl.ll_nic_rate, true});
+  visit("nccl", "ll128_efficiency", RatioKey{nccl.ll128_efficiency, 0.001, 1});
+  visit("nccl", "ll128_startup", TimeKey{nccl.ll128_startup});
+  visit("nccl", "simple_startup", TimeKey{nccl.simple_startup});
+  visit("nccl", "simple_nvlink_hop", RatioKey{nccl.simple_nvlink_hop, 0, 1000});
+  visit("nccl", "simple_nic_hop", RatioKey{nccl.simple_nic_hop, 0, 1000});
+  visit("nccl", "proxy_hop", RatioKey{nccl.proxy_hop, 0, 1});
+  visit("nccl", "per_nic_peer", TimeKey{nccl.per_nic_peer});
+  visit("nccl", "ramp", TimeKey{nccl.ramp});
+  visit("nccl", "stall", RatioKey{nccl.stall, 0, 1});
+  visit("nccl", "copy_efficiency", RatioKey{nccl.copy_efficiency, 0.001, 1});
+  visit("nccl", "all_to_all_efficiency", RatioKey{nccl.all_to_all_efficiency, 0.001, 1});
+  visit("nccl", "tree_efficiency", RatioKey{nccl.tree_efficiency, 0.001, 1});
+  visit("nccl", "nvls_efficiency", RatioKey{nccl.nvls_efficiency, 0.001, 1});
+  visit("nccl", "nvls_hop", RatioKey{nccl.nvls_hop, 0, 1000});
 }
 
 void check_cluster_keys(const Node& section, Cluster& cluster) {
