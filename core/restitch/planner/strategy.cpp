@@ -4,13 +4,15 @@
 
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
+#include "restitch/collective/algorithms.hpp"
 #include "restitch/planner/auto/search.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch {
 
-const std::vector<Strategy>& fixed_strategies(const Workload& /*workload*/) {
+const std::vector<Strategy>& fixed_strategies(const Workload& workload) {
+  if (workload.collective) return collective_strategies();
   static const std::vector<Strategy> redistributions{{"etha", plan_etha},
                                                      {"direct", plan_direct},
                                                      {"gather-broadcast", plan_gather_broadcast},

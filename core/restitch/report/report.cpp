@@ -5,6 +5,7 @@
 #include <array>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/collective/collective.hpp"
 #include "restitch/report/expectations.hpp"
 #include "restitch/trace/costs.hpp"
 
@@ -182,6 +183,12 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .model = job.workload().model};
   add_traffic(plan, report);
   add_memory(plan, report);
+  if (const auto& collective = job.workload().collective;
+      collective && collective->bytes > 0 && trace.seconds > 0) {
+    report.algorithm_bandwidth = static_cast<double>(collective->bytes) / trace.seconds;
+    report.bus_bandwidth = *report.algorithm_bandwidth *
+                           bus_factor(collective->op, static_cast<int>(collective->ranks.size()));
+  }
   report.unmet_expectations = unmet_expectations(job.scenario, report);
   return report;
 }

@@ -5,6 +5,7 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/collective/collective.hpp"
 #include "restitch/model/weight_sync.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sections.hpp"
@@ -25,8 +26,9 @@ Workload read_workload(Node& document, const std::filesystem::path& folder, int 
   }
   if (section == nullptr)
     document.fail("there is no job; add one of redistribute, collective or weight_sync");
-  Workload workload = section->key == "weight_sync" ? read_weight_sync(*section, folder, gpus)
-                                                    : read_redistribute(*section, gpus);
+  Workload workload = section->key == "weight_sync"  ? read_weight_sync(*section, folder, gpus)
+                      : section->key == "collective" ? read_collective(*section, gpus)
+                                                     : read_redistribute(*section, gpus);
 
   double bytes = 0;
   for (const Tensor& tensor : workload.tensors) {

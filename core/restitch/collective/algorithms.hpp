@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "restitch/planner/strategy.hpp"
+
+namespace restitch {
+
+/// ring, tree, halving-doubling, direct, hierarchical, nvls and nccl.
+const std::vector<Strategy>& collective_strategies();
+
+}  // namespace restitch
+
+// Each takes only the ops that `collective_strategies` gives it.
+namespace restitch::collective {
+
+Schedule plan_ring(const Job& job, Index max_operations);
+Schedule plan_tree(const Job& job, Index max_operations);
+Schedule plan_halving_doubling(const Job& job, Index max_operations);
+Schedule plan_direct(const Job& job, Index max_operations);
+Schedule plan_hierarchical(const Job& job, Index max_operations);
+
+Schedule ring_barrier(const Job& job, Index max_operations);
+Schedule tree_barrier(const Job& job, Index max_operations);
+Schedule doubling_barrier(const Job& job, Index max_operations);
+Schedule direct_barrier(const Job& job, Index max_operations);
+Schedule hierarchical_barrier(const Job& job, Index max_operations);
+
+}  // namespace restitch::collective

@@ -1,0 +1,5 @@
+# A node and a half, and a root in the middle. The half node's four NICs set the floor.
+cluster: {preset: ideal}
+collective: {op: broadcast, ranks: 0-11, root: 5, size: 1 GB}
+expect:
+  time_s: {min: 5 ms, max: 5.5 ms}
