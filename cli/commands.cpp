@@ -8,6 +8,7 @@ Action declare_layout(Arguments& arguments);
 Action declare_map(Arguments& arguments);
 Action declare_plan(Arguments& arguments);
 Action declare_verify(Arguments& arguments);
+Action declare_calibrate(Arguments& arguments);
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
@@ -17,6 +18,7 @@ const std::vector<Command>& commands() {
       {"map", "Show the stamp map, stage by stage", declare_map},
       {"plan", "Save a verified plan", declare_plan},
       {"verify", "Check a saved plan", declare_verify},
+      {"calibrate", "Fit a cluster file to logs of nccl-tests", declare_calibrate},
   };
   return all;
 }

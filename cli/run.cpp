@@ -4,6 +4,7 @@
 
 #include "cli/input.hpp"
 #include "cli/points.hpp"
+#include "cli/size_table.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/base/quantity.hpp"
@@ -57,7 +58,7 @@ int run_sweep(const Input& input, const Sweep& sweep, const RunArguments& argume
   if (invocation.json) {
     print_json({{"results", results}});
   } else {
-    print(sweep_table(results));
+    print(size_tables(sweep, results, input.origin()).value_or(sweep_table(results)));
   }
   return status;
 }

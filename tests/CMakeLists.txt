@@ -20,6 +20,10 @@ function(restitch_tests folder)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 600)
 endfunction()
 
+add_executable(restitch-refit bench/refit.cpp)
+target_compile_definitions(restitch-refit PRIVATE RESTITCH_DATA_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(restitch-refit PRIVATE restitch::core)
+
 restitch_tests(core)
 if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
