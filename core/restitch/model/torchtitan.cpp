@@ -47,6 +47,14 @@ Mesh titan_mesh(const Degrees& degrees, const std::vector<Rank>& ranks, Index st
   return consecutive_mesh({degrees.dp_replicate, fsdp, degrees.tp}, ranks, stage);
 }
 
+/// FSDP chunks the rows that tensor parallelism has left to a rank.
+Slice fsdp_rows(Slice slice, Index fsdp, Index index) {
+  Range& rows = slice.bands.front().rows;
+  rows = torch_chunk(rows, fsdp, index);
+  slice.buffer_rows = rows.size();
+  return slice;
+}
+
 /// Experts are stacked as [experts, out, in] and cut over ep, or else each is cut over tp. FSDP
 /// then cuts the stack, or each expert's rows where it has more ranks than there are experts to
 /// deal.
@@ -63,11 +71,7 @@ std::optional<Slice> titan_expert_slice(const Dimensions& model, const Degrees& 
 
   Slice slice = whole_experts ? parallel_slice(weight, 1, 0)
                               : parallel_slice(weight, inner, position % inner);
-  if (cuts_rows) {
-    Range& rows = slice.bands.front().rows;
-    rows = torch_chunk(rows, fsdp, position / inner);
-    slice.buffer_rows = rows.size();
-  }
+  if (cuts_rows) slice = fsdp_rows(slice, fsdp, position / inner);
   return slice.stacked(weight.expert - experts.begin, experts.size());
 }
 
@@ -88,6 +92,12 @@ LayoutPtr titan_layout(const Dimensions& model, const Degrees& degrees, const Me
     });
   }
   const std::optional<int> cut = weight.cut_dim();
+  if (cut == 0 && weight.shape[0] % tp != 0) {
+    // Where TP is uneven, `_StridedShard` can put a row on another rank than FSDP does.
+    return pool.sliced(weight, stage.ranks, fsdp * tp, [&](Index position) {
+      return fsdp_rows(parallel_slice(weight, tp, position % tp), fsdp, position / tp);
+    });
+  }
   Mesh mesh = stage;
   mesh.placements = {Placement{}, Placement::shard(0, cut == 0 ? tp : 1),
                      cut ? Placement::shard(*cut) : Placement{}};
