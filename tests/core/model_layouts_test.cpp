@@ -235,6 +235,16 @@ TEST(ModelLayout, ARouterBiasStaysFloat32AndExpertsShareLayouts) {
             tensor_named(workload, "model.layers.3.mlp.experts.0.up_proj.weight").stack);
 }
 
+TEST(ModelLayout, TheExpertsOfAStackCostNoMorePiecesThanOne) {
+  const auto pieces = [](int experts) {
+    return job_of(weight_sync_text(
+                      tiny_model("mixtral", fmt::format("num_local_experts: {}", experts)),
+                      "framework: fsdp2, gpus: 4", "framework: vllm, gpus: 2, tp: 2"))
+        ->demand.pieces.size();
+  };
+  EXPECT_EQ(pieces(400), pieces(4));
+}
+
 TEST(ModelRules, ARuleTakesAWeightOutOfItsFusedBuffer) {
   const auto job_with = [](const std::string& rule) {
     return job_of(weight_sync_text(tiny_model("llama", "head_dim: 1"), one_gpu,

@@ -11,6 +11,7 @@
 #include "restitch/base/error.hpp"
 #include "restitch/base/limits.hpp"
 #include "restitch/demand/demand.hpp"
+#include "restitch/demand/layout_classes.hpp"
 
 namespace restitch {
 namespace {
@@ -102,11 +103,12 @@ class CellMembers {
 
 std::vector<Family> group_families(const std::vector<Tensor>& tensors) {
   std::vector<Family> families;
-  std::map<std::tuple<const Layout*, const Layout*, DType, DType, int>, std::size_t> index;
+  LayoutClasses classes;
+  std::map<std::tuple<int, int, DType, DType, int>, std::size_t> index;
   for (int t = 0; t < std::ssize(tensors); ++t) {
     const Tensor& tensor = tensors[t];
     const auto [entry, is_new] =
-        index.try_emplace({tensor.source.layout.get(), tensor.target.layout.get(),
+        index.try_emplace({classes.of(*tensor.source.layout), classes.of(*tensor.target.layout),
                            tensor.source.dtype, tensor.target.dtype, tensor.stage},
                           families.size());
     if (is_new) families.push_back({.first_copy = {0}});

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "restitch/demand/layout_classes.hpp"
 #include "restitch/verify/checks.hpp"
 
 namespace restitch {
@@ -38,12 +39,13 @@ class MemberCheck {
 bool families_cover_tensors(const Job& job) {
   const std::vector<Tensor>& tensors = job.workload().tensors;
   std::vector<int> seen(tensors.size());
+  LayoutClasses classes;
   for (const Family& family : job.demand.families) {
     const Tensor& first = tensors[family.tensors.front()];
     for (std::size_t i = 0; i < family.tensors.size(); ++i) {
       const Tensor& tensor = tensors[family.tensors[i]];
-      const bool alike = tensor.source.layout == first.source.layout &&
-                         tensor.target.layout == first.target.layout &&
+      const bool alike = classes.of(*tensor.source.layout) == classes.of(*first.source.layout) &&
+                         classes.of(*tensor.target.layout) == classes.of(*first.target.layout) &&
                          tensor.source.dtype == first.source.dtype &&
                          tensor.target.dtype == first.target.dtype;
       if (alike && family.first_copy[i + 1] - family.first_copy[i] == tensor.count)
