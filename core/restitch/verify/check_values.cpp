@@ -171,7 +171,7 @@ class SymbolicRun {
     for (auto at = first; at != last; ++at) {
       const Segment& old = at->second;
       if (target) throw ValueFault{place.rank, {at->first, old.end}, "delivers it a second time"};
-      if (old.readers == no_steps && old.origin == origin(place, range))
+      if (old.writer == step && old.readers == no_steps)
         throw ValueFault{place.rank, range, "writes it again before anything has read it"};
       if (!ordered(old.writer, step) ||
           !std::ranges::all_of(old.readers, [&](int reader) { return ordered(reader, step); })) {

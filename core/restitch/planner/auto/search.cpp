@@ -1,23 +1,212 @@
+// Starts from the chunk size that balances latency against the filling of the pipeline, and varies
+// one thing at a time while that helps and the effort, counted in operations, stays bounded. The
+// clock plays no part, so the result is the same on every machine.
+
 #include "restitch/planner/auto/search.hpp"
 
-namespace restitch {
+#include <fmt/core.h>
 
-Schedule plan_auto(const Job& job, const Timer& timer) {
-  std::optional<Schedule> best;
-  double best_seconds = unlimited;
-  for (const Strategy& strategy : fixed_strategies(job.workload())) {
-    if (strategy.predicts_only) continue;
-    try {
-      Schedule schedule = plan_within_limits(job, strategy, 400'000);
-      const double seconds = timer(job, schedule);
-      if (seconds < best_seconds)
-        std::tie(best, best_seconds) = std::pair{std::move(schedule), seconds};
-    } catch (const NotApplicable&) {
-      continue;
+#include <cmath>
+#include <set>
+
+#include "restitch/base/progress.hpp"
+#include "restitch/base/quantity.hpp"
+#include "restitch/planner/auto/pipeline.hpp"
+
+namespace restitch {
+namespace {
+
+constexpr Index least_chunk_bytes = Index{64} << 10;
+constexpr double most_hops = 600'000;  // raises the least chunk of a large job
+constexpr double first_hops = 25'000;
+constexpr Index most_effort = 1'000'000;
+constexpr Index most_fixed_operations = 400'000;
+constexpr double good_enough = 1.01;
+
+class AutoSearch {
+ public:
+  AutoSearch(const Job& job, const Timer& timer)
+      : job_(job),
+        timer_(timer),
+        pace_(pace_of(job)),
+        least_chunk_(
+            std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes / most_hops))) {}
+
+  Schedule run() && {
+    const std::optional<Collective>& collective = job_.workload().collective;
+    if (!collective || collective->op != CollectiveOp::barrier) search_pipelines();
+    try_fixed_strategies();
+    if (best_) return std::move(*best_);
+    if (!least_extra_) throw NotApplicable(obstacle_);
+    const Node& cap = job_.scenario.document.at("options").at("extra_memory");
+    cap.fail(
+        fmt::format("{} is too small, even with the least chunk of {}; the smallest cap that would "
+                    "do is {} B ({})",
+                    cap.text(), format_bytes(static_cast<double>(least_chunk_)), *least_extra_,
+                    format_bytes(static_cast<double>(*least_extra_))));
+  }
+
+ private:
+  /// The extra memory of the worst rank, as a share of the cap.
+  double memory_ratio(const Schedule& schedule) {
+    const Index extra = std::ranges::max(extra_bytes(job_, schedule));
+    least_extra_ = std::min(extra, least_extra_.value_or(extra));
+    const std::optional<Index>& cap = job_.options().extra_memory;
+    return !cap || extra == 0 ? 0 : static_cast<double>(extra) / static_cast<double>(*cap);
+  }
+
+  /// Whether the schedule is the new best.
+  bool offer(Schedule schedule) {
+    const double seconds = timer_(job_, schedule);
+    if (std::getenv("DEBUG_AUTO"))
+      fmt::print(stderr, "  {} ops {} t/floor {:.4f} busiest {:.4f}\n", schedule.method,
+                 schedule.operations.size(), seconds / job_.floor.seconds,
+                 last_busiest_ / job_.floor.seconds);
+    if (best_ && seconds >= best_seconds_) return false;
+    best_ = std::move(schedule);
+    best_seconds_ = seconds;
+    return true;
+  }
+
+  [[nodiscard]] Index affordable_chunk(double bytes) const {
+    return std::max(least_chunk_, static_cast<Index>(bytes));
+  }
+
+  /// Shrinks the chunks until the plan keeps the cap. Returns whether it gained enough to go on
+  /// that way.
+  bool try_pipeline(Tuning tuning) {
+    const double before = best_seconds_;
+    for (tuning.chunk_bytes = std::min(tuning.chunk_bytes, largest_chunk_);
+         tried_.insert(tuning).second;) {
+      report_progress("planning", std::min(1.0, static_cast<double>(effort_) / most_effort));
+      Pipeline pipeline = plan_pipeline(job_, pace_, tuning);
+      effort_ += last_size_ = std::ssize(pipeline.schedule.operations);
+      last_busiest_ = pipeline.busiest_seconds;
+      const double excess = memory_ratio(pipeline.schedule);
+      if (excess <= 1) {
+        if (offer(std::move(pipeline.schedule))) tuning_ = tuning;
+        break;
+      }
+      if (tuning.chunk_bytes == least_chunk_) tuning.idle_rounds = 0;
+      largest_chunk_ = tuning.chunk_bytes =
+          affordable_chunk(0.9 * static_cast<double>(tuning.chunk_bytes) / excess);
+    }
+    return best_seconds_ < before * 0.998;
+  }
+
+  [[nodiscard]] bool worth_trying(double size_factor = 1) const {
+    return best_ && best_seconds_ > good_enough * pace_.horizon &&
+           static_cast<double>(effort_) + size_factor * static_cast<double>(last_size_) <=
+               most_effort;
+  }
+
+  bool try_scaled(double factor) {
+    Tuning tuning = tuning_;
+    tuning.chunk_bytes = affordable_chunk(static_cast<double>(tuning.chunk_bytes) * factor);
+    return worth_trying(1 / factor) && try_pipeline(tuning);
+  }
+
+  /// A port needs several chunks in a round where one peer cannot fill it, or a slow NIC must keep
+  /// step.
+  [[nodiscard]] int least_chunks_per_round() const {
+    const Cluster& cluster = job_.cluster();
+    double slowest =
+        std::min(pace_.rate, (pace_.longest_ring > 0 ? cluster.nic : cluster.nvlink).pair_rate);
+    for (const Link& link : job_.topology.links()) {
+      if (pace_.longest_ring > 0 && link.rate > 0) slowest = std::min(slowest, link.rate);
+    }
+    return std::min(8, static_cast<int>(std::ceil(pace_.rate / slowest - 0.02)));
+  }
+
+  [[nodiscard]] Tuning first_tuning() const {
+    const int per_round = least_chunks_per_round();
+    const double port_bytes = pace_.horizon * pace_.rate;
+    const double depth = pace_.passes_on ? 1 + std::sqrt(pace_.longest_ring) : 1;
+    double rounds = std::sqrt(pace_.horizon * depth / std::max(pace_.round_overhead, 1e-9));
+    rounds = std::min({rounds, 256.0,
+                       std::max(32.0, first_hops * port_bytes /
+                                          std::max(1.0, pace_.delivered_bytes) / per_round)});
+    // A ring wastes nothing on filling when as many chunks start at each of its domains.
+    const double ring = std::max(1, pace_.longest_ring);
+    if (rounds > ring / 4) rounds = ring * std::ceil(rounds / ring);
+    return {
+        .chunk_bytes = affordable_chunk(std::ceil(port_bytes / std::max(1.0, rounds) / per_round)),
+        .chunks_per_round = per_round,
+        .spread = pace_.longest_ring > 8 ? Spread::ring : Spread::priced};
+  }
+
+  void search_pipelines() {
+    tuning_ = first_tuning();
+    try_pipeline(tuning_);
+    const bool latency_matters =
+        pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring);
+    for (const Spread spread : {Spread::priced, Spread::ring, Spread::tree}) {
+      Tuning tuning = tuning_;
+      tuning.spread = spread;
+      if ((spread == Spread::tree ? latency_matters : pace_.longest_ring > 1) && worth_trying())
+        try_pipeline(tuning);
+    }
+    if (!try_scaled(0.5)) {
+      while (try_scaled(2)) continue;
+    }
+    while (try_scaled(0.5)) continue;
+    for (const int factor : {2, 4}) {
+      Tuning tuning = tuning_;
+      tuning.chunk_bytes = affordable_chunk(static_cast<double>(tuning.chunk_bytes) / factor);
+      tuning.chunks_per_round *= factor;
+      if (worth_trying(factor)) try_pipeline(tuning);
     }
   }
-  if (!best) throw NotApplicable("no strategy applies");
-  return *best;
-}
+
+  [[nodiscard]] double busiest_link_seconds(const Schedule& schedule) const {
+    const std::vector<Index> bytes = link_bytes(job_.topology, schedule);
+    double seconds = 0;
+    for (std::size_t link = 0; link < bytes.size(); ++link) {
+      if (bytes[link] > 0)
+        seconds =
+            std::max(seconds, static_cast<double>(bytes[link]) / job_.topology.links()[link].rate);
+    }
+    return seconds;
+  }
+
+  void try_fixed_strategies() {
+    const double bound = job_.floor.seconds /
+                         std::max(job_.cluster().nic.efficiency, job_.cluster().nvlink.efficiency);
+    for (const Strategy& strategy : fixed_strategies(job_.workload())) {
+      if (strategy.predicts_only || (best_ && best_seconds_ <= good_enough * bound)) continue;
+      report_progress("planning", 1);
+      try {
+        Schedule schedule = strategy.plan(job_, most_fixed_operations);
+        const double busiest = busiest_link_seconds(schedule);  // infinite over a dead link
+        if (busiest == unlimited || memory_ratio(schedule) > 1 ||
+            good_enough * busiest >= best_seconds_)
+          continue;
+        schedule.method = fmt::format("as {}: {}", strategy.name, schedule.method);
+        offer(std::move(schedule));
+      } catch (const NotApplicable& reason) {
+        obstacle_ = reason.what();
+      }
+    }
+  }
+
+  const Job& job_;
+  const Timer& timer_;
+  Pace pace_;
+  Index least_chunk_;
+  Index largest_chunk_ = limits::total_bytes;  // that is known to be worth trying under the cap
+  std::set<Tuning> tried_;
+  Tuning tuning_;  // of the best pipeline
+  Index effort_ = 0;
+  Index last_size_ = 0;
+  double last_busiest_ = 0;
+  std::optional<Schedule> best_;
+  double best_seconds_ = unlimited;
+  std::optional<Index> least_extra_;
+  std::string obstacle_ = "every plan would use a dead link";
+};
+
+}  // namespace
+
+Schedule plan_auto(const Job& job, const Timer& timer) { return AutoSearch(job, timer).run(); }
 
 }  // namespace restitch

@@ -1,0 +1,115 @@
+#include "restitch/planner/auto/pipeline.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "restitch/base/quantity.hpp"
+#include "restitch/planner/auto/rounds.hpp"
+#include "restitch/planner/baselines/groups.hpp"
+#include "restitch/schedule/builder.hpp"
+
+namespace restitch {
+namespace {
+
+void emit_route(Builder& builder, const ChunkRoute& route, const std::vector<int>& rounds) {
+  std::vector<std::optional<Slot>> slots(route.stops.size());
+  std::vector<std::vector<Ready>> terms(route.stops.size());
+  const auto slot_of = [&](int index) {
+    const Stop& stop = route.stops[index];
+    std::optional<Slot>& slot = slots[index];
+    if (slot) return *slot;
+    if (stop.kind == Stop::Kind::source) slot = builder.source(stop.rank, stop.range);
+    if (stop.kind == Stop::Kind::inbox) slot = builder.inbox(stop.rank, stop.range);
+    if (stop.kind == Stop::Kind::relay) slot = builder.relay(stop.rank, stop.range);
+    if (slot) return *slot;
+    std::vector<Slot> own;
+    if (stop.adds_own_term) own.push_back(builder.source(stop.rank, stop.range));
+    const Ready sum = add_up(builder, own, std::move(terms[index]), stop.range);
+    return slot.emplace(stop.completes ? builder.complete(sum.round - 1, sum.slot, stop.delivers)
+                                       : sum.slot);
+  };
+  for (std::size_t h = 0; h < route.hops.size(); ++h) {
+    const Hop& hop = route.hops[h];
+    const Stop& to = route.stops[hop.to];
+    const Slot into =
+        to.kind == Stop::Kind::sum
+            ? terms[hop.to]
+                  .emplace_back(Ready{rounds[h] + 1, builder.partial(to.rank, to.range)})
+                  .slot
+            : slot_of(hop.to);
+    builder.send(rounds[h], slot_of(hop.from), into,
+                 intersect(route.stops[hop.from].range, to.range));
+  }
+  for (int index = 0; index < std::ssize(route.stops); ++index) {
+    if (route.stops[index].completes) slot_of(index);
+  }
+}
+
+}  // namespace
+
+Pace pace_of(const Job& job) {
+  const Demand& demand = job.demand;
+  const Cluster& cluster = job.cluster();
+  Pace pace;
+  bool uses_network = false;
+  for (const Stream& stream : demand.streams) {
+    const std::vector<Rank> lacking = demand.missing(stream);
+    if (lacking.empty()) continue;
+    const int terms = demand.format(stream).reduction.contributors;
+    std::map<int, std::set<int>> terms_in;
+    for (const Holder& holder : demand.holders(stream))
+      terms_in[cluster.domain_of(holder.rank)].insert(holder.contributor);
+    int remote = 0;
+    for (std::size_t i = 0; i < lacking.size(); ++i) {
+      const int domain = cluster.domain_of(lacking[i]);
+      if (i > 0 && domain == cluster.domain_of(lacking[i - 1])) continue;
+      const auto local = terms_in.find(domain);
+      if (local == terms_in.end() || std::ssize(local->second) < terms) ++remote;
+    }
+    uses_network = uses_network || remote > 0;
+    const int reduced_from =
+        remote > 0 ? terms / static_cast<int>(terms_in.begin()->second.size()) : 0;
+    pace.longest_ring = std::max({pace.longest_ring, remote, reduced_from});
+    pace.passes_on = pace.passes_on || lacking.size() > 1 || terms > 1;
+    pace.delivered_bytes +=
+        static_cast<double>(stream.range.size() * travelling_size(demand.format(stream))) *
+        static_cast<double>(lacking.size() + terms - 1);
+  }
+  const Wire& wire = uses_network ? cluster.nic : cluster.nvlink;
+  const int wires_per_port = uses_network ? cluster.nics_per_node / job.topology.rails() : 1;
+  pace.rate = wire.bandwidth * wire.efficiency * wires_per_port;
+  pace.round_overhead = wire.latency + cluster.host.per_bucket + cluster.host.per_message;
+  pace.horizon = job.floor.seconds / wire.efficiency;
+  return pace;
+}
+
+Pipeline plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
+  const Chunks chunks = cut_chunks(job, tuning.chunk_bytes);
+  // A small job is not worth a detour to level its links.
+  const double horizon =
+      (pace.horizon + pace.round_overhead) * (tuning.spread == Spread::tree ? 2.5 : 1);
+  const Routes routes = route_chunks(job, chunks, tuning.spread, horizon);
+  const double round_seconds =
+      static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
+  const std::vector<std::vector<int>> rounds = assign_rounds(job.topology, routes, round_seconds);
+
+  Builder builder(job);
+  int last_round = 0;
+  for (std::size_t c = 0; c < routes.chunks.size(); ++c) {
+    emit_route(builder, routes.chunks[c], rounds[c]);
+    for (const int round : rounds[c]) last_round = std::max(last_round, round);
+  }
+  const char* shape = tuning.spread == Spread::tree   ? "trees"
+                      : tuning.spread == Spread::ring ? "rings"
+                                                      : "the cheapest links";
+  std::string method = chunks.all.empty()
+                           ? "local work only"
+                           : fmt::format("chunks of {} over {}, in {} round{}",
+                                         format_bytes(static_cast<double>(chunks.bytes)), shape,
+                                         last_round + 1, last_round > 0 ? "s" : "");
+  return {std::move(builder).finish(std::move(method), tuning.idle_rounds), routes.busiest_seconds};
+}
+
+}  // namespace restitch

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "restitch/planner/auto/routes.hpp"
+#include "restitch/schedule/schedule.hpp"
+
+// The general planner: cut, route, order, emit.
+namespace restitch {
+
+struct Tuning {
+  Index chunk_bytes = 0;
+  int chunks_per_round = 1;  // on the port that sets the pace
+  Spread spread = Spread::priced;
+  int idle_rounds = 1;  // see Builder::finish
+
+  auto operator<=>(const Tuning&) const = default;
+};
+
+/// The figures of a job that chunk sizes follow from.
+struct Pace {
+  double rate = 0;             // of a healthy NIC port, or of NVLink if nothing leaves a domain
+  double round_overhead = 0;   // latency and host time
+  double horizon = 0;          // the floor at effective rates
+  double delivered_bytes = 0;  // all that must be received, terms included
+  int longest_ring = 0;        // the most domains that one stream must reach or be reduced from
+  bool passes_on = false;      // whether anything has more than one hop
+};
+
+Pace pace_of(const Job& job);
+
+struct Pipeline {
+  Schedule schedule;
+  double busiest_seconds = 0;
+};
+
+/// Throws NotApplicable past the limit on operations.
+Pipeline plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning);
+
+}  // namespace restitch

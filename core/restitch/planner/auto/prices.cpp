@@ -1,0 +1,80 @@
+#include "restitch/planner/auto/prices.hpp"
+
+#include <cmath>
+
+namespace restitch {
+namespace {
+
+Index pair_key(Rank from, Rank to) { return Index{from} << 32 | to; }
+
+}  // namespace
+
+LinkPrices::LinkPrices(const Topology& topology, Index chunk_bytes)
+    : topology_(topology),
+      chunk_bytes_(static_cast<double>(chunk_bytes)),
+      busy_(topology.links().size()),
+      prices_(busy_.size()) {
+  const Cluster& cluster = topology.cluster();
+  only_ports_ = cluster.oversubscription == 1 && cluster.nic.pair_rate == unlimited &&
+                cluster.nvlink.pair_rate == unlimited;
+  for (Rank rank = 0; rank < cluster.gpus(); ++rank)
+    nic_of_.push_back(topology.nic(rank, Direction::out));
+}
+
+double LinkPrices::price(double busy, double rate) const {
+  if (rate == 0) return unlimited;
+  // The gentle term spreads load early on; the steep one levels the links that decide the time.
+  const double excess = (busy + chunk_bytes_ / 2 / rate) / horizon_ - 1;
+  const double steep = steepness_ * excess;
+  constexpr double linear_from = 20;  // keeps prices comparable within a double's precision
+  return 0.2 * std::exp(std::min(5 * excess, linear_from)) +
+         (steep < linear_from ? std::exp(steep)
+                              : std::exp(linear_from) * (1 + steep - linear_from));
+}
+
+void LinkPrices::set_horizon(double horizon, double steepness) {
+  horizon_ = horizon;
+  steepness_ = steepness;
+  for (std::size_t link = 0; link < busy_.size(); ++link)
+    prices_[link] = price(busy_[link], topology_.links()[link].rate);
+}
+
+double LinkPrices::pair_cap(Rank from, Rank to) const {
+  const double cap = topology_.wire(from, to).pair_rate;
+  const LinkId port =
+      topology_.same_domain(from, to) ? Topology::nvlink(from, Direction::out) : nic_of_[from];
+  return cap < topology_.links()[port].rate ? cap : unlimited;
+}
+
+void LinkPrices::load(Rank from, Rank to, Index bytes) {
+  route_.clear();
+  topology_.append_route(from, to, route_);
+  for (const LinkId link : route_) {
+    const double rate = topology_.links()[link].rate;
+    busy_[link] += static_cast<double>(bytes) / rate;
+    prices_[link] = price(busy_[link], rate);
+  }
+  if (only_ports_) return;
+  if (const double cap = pair_cap(from, to); cap != unlimited)
+    pair_busy_[pair_key(from, to)] += static_cast<double>(bytes) / cap;
+}
+
+double LinkPrices::between(Rank from, Rank to) const {
+  if (only_ports_) return 0;
+  double cost = 0;
+  if (topology_.crosses_thin_spine(from, to)) {
+    cost += prices_[topology_.uplink(from, Direction::out)] +
+            prices_[topology_.uplink(to, Direction::in)];
+  }
+  if (const auto found = pair_busy_.find(pair_key(from, to)); found != pair_busy_.end())
+    cost += price(found->second, pair_cap(from, to));
+  return cost;
+}
+
+double LinkPrices::busiest_seconds() const {
+  double seconds = std::ranges::max(busy_);
+  for (const auto& entry : pair_busy_) seconds = std::max(seconds, entry.second);
+  return seconds;
+}
+
+}  // namespace restitch

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "restitch/planner/auto/routes.hpp"
+
+namespace restitch {
+
+/// Gives every hop a round, later than the hops that feed it, such that no link needs more than
+/// `round_seconds` for a round (or carries a single hop), and no rank piles up what it must pass
+/// on. The result is indexed by chunk, then hop.
+std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
+                                            double round_seconds);
+
+}  // namespace restitch

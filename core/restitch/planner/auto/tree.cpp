@@ -1,0 +1,184 @@
+#include "restitch/planner/auto/tree.hpp"
+
+namespace restitch {
+namespace {
+
+// In the unit of LinkPrices: what must be saved on links to justify one more message or hop.
+constexpr double relay_cost = 0.08;
+constexpr double local_depth_cost = 0.04;
+
+/// How many domains that hold a chunk are considered for each network hop.
+constexpr std::size_t seed_window = 8;
+
+/// Visits all items, starting at the `turn`-th, so that ties fall to each in turn.
+template <class Item, class Visit>
+void visit_in_turn(const std::vector<Item>& items, int turn, Visit visit) {
+  for (std::size_t i = 0; i < items.size(); ++i) visit(items[(i + turn) % items.size()]);
+}
+
+}  // namespace
+
+TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, Spread spread)
+    : cluster_(job.cluster()),
+      prices_(prices),
+      spread_(spread),
+      depth_cost_(spread == Spread::tree ? 0.5 : 0.03),
+      job_ranks_(cluster_.domains()),
+      vertices_in_(cluster_.domains()),
+      has_it_(cluster_.gpus()) {
+  for (const Rank rank : job.workload().ranks) job_ranks_[cluster_.domain_of(rank)].push_back(rank);
+  for (Rank rank = 0; rank < cluster_.gpus(); ++rank)
+    domain_of_.push_back(cluster_.domain_of(rank));
+}
+
+int TreeGrower::add(Rank rank, int parent, bool wanted) {
+  Vertex vertex{.rank = rank, .parent = parent, .wanted = wanted};
+  const int domain = domain_of_[rank];
+  if (parent >= 0) {
+    const Vertex& above = vertices_[parent];
+    const bool local = domain_of_[above.rank] == domain;
+    vertex.depth = above.depth + (local ? 0 : 1);
+    vertex.local_depth = local ? above.local_depth + 1 : 0;
+    prices_.load(reversed_ ? rank : above.rank, reversed_ ? above.rank : rank, bytes_);
+  }
+  if (vertices_in_[domain].empty()) reached_.push_back(domain);
+  vertices_in_[domain].push_back(static_cast<int>(vertices_.size()));
+  has_it_[rank] = true;
+  vertices_.push_back(vertex);
+  return vertices_in_[domain].back();
+}
+
+/// `to` may be -1, for a receiver that is yet to be chosen.
+TreeGrower::Exit TreeGrower::cheapest_in_domain(int domain, Rank to) const {
+  Exit best;
+  const double per_hop = spread_ == Spread::tree ? depth_cost_ : local_depth_cost;
+  visit_in_turn(vertices_in_[domain], turn_, [&](int index) {
+    const Vertex& vertex = vertices_[index];
+    const double cost = prices_.nvlink(vertex.rank, out_) + per_hop * vertex.local_depth +
+                        depth_cost_ * vertex.depth + (to < 0 ? 0 : between(vertex.rank, to));
+    if (cost < best.cost) best = {cost, index};
+  });
+  return best;
+}
+
+void TreeGrower::consider_exits(int domain, Rank to, Exit& best) const {
+  if (domain == domain_of_[to]) return;
+  visit_in_turn(vertices_in_[domain], turn_, [&](int index) {
+    const Vertex& vertex = vertices_[index];
+    const double cost = prices_.nic(vertex.rank, out_) + depth_cost_ * vertex.depth +
+                        local_depth_cost * vertex.local_depth + between(vertex.rank, to);
+    if (cost < best.cost) best = {cost, index};
+  });
+  if (best.cost <= relay_cost) return;
+  const Exit feeder = cheapest_in_domain(domain, -1);
+  visit_in_turn(job_ranks_[domain], turn_, [&](Rank relay) {
+    const double cost =
+        feeder.cost + relay_cost + prices_.nvlink(relay, in_) + prices_.nic(relay, out_);
+    if (has_it_[relay] || cost >= best.cost) return;
+    const double total = cost + between(vertices_[feeder.vertex].rank, relay) + between(relay, to);
+    if (total < best.cost) best = {total, feeder.vertex, relay};
+  });
+}
+
+TreeGrower::Exit TreeGrower::cheapest_exit(Rank to) {
+  Exit best;
+  const std::size_t passed_on = reached_.size() - seeded_domains_;
+  const bool first_in_domain = vertices_in_[domain_of_[to]].empty();
+  if (passed_on > 0) consider_exits(reached_.back(), to, best);
+  if (spread_ == Spread::ring && passed_on > 0 && first_in_domain) return best;
+  // The parents that a chain, and trees of two and four children, would choose.
+  if (passed_on > 1) consider_exits(reached_[reached_.size() - 2], to, best);
+  if (passed_on > 2) consider_exits(reached_[seeded_domains_ + (passed_on - 1) / 2], to, best);
+  if (passed_on > 4) consider_exits(reached_[seeded_domains_ + (passed_on - 1) / 4], to, best);
+  for (std::size_t i = 0; i < std::min(seeded_domains_, seed_window); ++i) {
+    consider_exits(reached_[(turn_ + domain_of_[to] + i) % seeded_domains_], to, best);
+  }
+  return best;
+}
+
+Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) const {
+  Rank best = -1;
+  double least = unlimited;
+  const auto consider = [&](Rank rank, double cost) {
+    if (cost < least) std::tie(best, least) = std::pair{rank, cost};
+  };
+  // A receiver that takes the chunk from the network is spared a trip over its NVLink.
+  visit_in_turn(receivers, turn, [&](Rank rank) {
+    consider(rank, prices_.nic(rank, in_) - prices_.nvlink(rank, in_));
+  });
+  if (least <= relay_cost) return best;
+  visit_in_turn(job_ranks_[domain_of_[receivers[0]]], turn, [&](Rank rank) {
+    consider(rank, prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost);
+  });
+  return best;
+}
+
+int TreeGrower::send_over_network(const Exit& exit, Rank to, bool wanted) {
+  return add(to, exit.relay >= 0 ? add(exit.relay, exit.vertex, false) : exit.vertex, wanted);
+}
+
+void TreeGrower::fan_out(const std::vector<Rank>& receivers) {
+  visit_in_turn(receivers, turn_, [&](Rank rank) {
+    if (has_it_[rank]) return;
+    const Exit local = cheapest_in_domain(domain_of_[rank], rank);
+    // Where NVLink is the limit, the network takes a second copy into the domain.
+    const double saved =
+        local.cost + prices_.nvlink(rank, in_) - prices_.nic(rank, in_) - relay_cost;
+    const Exit remote = saved > 0 && spread_ != Spread::tree ? cheapest_exit(rank) : Exit{};
+    if (remote.cost < saved && remote.relay < 0) {
+      send_over_network(remote, rank, true);
+    } else {
+      add(rank, local.vertex, true);
+    }
+  });
+}
+
+const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> seeds,
+                                                        const Receivers& receivers, Index bytes,
+                                                        int turn, bool reversed) {
+  for (const Vertex& vertex : vertices_) has_it_[vertex.rank] = false;
+  for (const int domain : reached_) vertices_in_[domain].clear();
+  vertices_.clear();
+  reached_.clear();
+  bytes_ = bytes;
+  turn_ = turn;
+  reversed_ = reversed;
+  if (reversed) std::swap(out_, in_);
+  for (const Rank rank : seeds) add(rank, -1, false);
+  seeded_domains_ = reached_.size();
+
+  // The ring starts after a seeded domain if one is on it, and otherwise at each domain in turn.
+  std::vector<const std::vector<Rank>*> remote;
+  std::optional<std::size_t> start;
+  int homes = 0;
+  for (const std::vector<Rank>& ranks : receivers) {
+    if (vertices_in_[domain_of_[ranks[0]]].empty()) {
+      remote.push_back(&ranks);
+    } else {
+      if (turn % ++homes == 0) start = remote.size();
+      fan_out(ranks);
+    }
+  }
+  if (!start && !remote.empty()) {
+    const int home = reached_[0];
+    const bool amid =
+        domain_of_[remote.front()->front()] < home && home < domain_of_[remote.back()->front()];
+    start = amid ? std::ranges::count_if(
+                       remote, [&](const auto* ranks) { return domain_of_[ranks->front()] < home; })
+                 : turn;
+  }
+  if (!remote.empty()) {
+    std::ranges::rotate(remote,
+                        remote.begin() + static_cast<std::ptrdiff_t>(*start % remote.size()));
+    turn_ = turn / static_cast<int>(remote.size()) + turn;
+  }
+  for (const std::vector<Rank>* ranks : remote) {
+    const Rank entry = cheapest_entry(*ranks, turn_);
+    send_over_network(cheapest_exit(entry), entry, std::ranges::binary_search(*ranks, entry));
+    fan_out(*ranks);
+  }
+  if (reversed) std::swap(out_, in_);
+  return vertices_;
+}
+
+}  // namespace restitch

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "restitch/planner/auto/prices.hpp"
+#include "restitch/planner/auto/routes.hpp"
+
+namespace restitch {
+
+/// Grows a tree from the ranks that have something to the ranks that want it, over the cheapest
+/// links, and charges those links. A reduction is the same tree with every edge turned round.
+class TreeGrower {
+ public:
+  struct Vertex {
+    Rank rank = 0;
+    int parent = -1;  // -1: had it from the start
+    int depth = 0;    // in network hops
+    int local_depth = 0;
+    bool wanted = false;  // false: a seed or a relay
+  };
+
+  TreeGrower(const Job& job, LinkPrices& prices, Spread spread);
+
+  /// Parents come before their children, and the seeds first, in the order given.
+  const std::vector<Vertex>& grow(std::span<const Rank> seeds, const Receivers& receivers,
+                                  Index bytes, int turn, bool reversed);
+
+  /// The rank through which a chunk best enters the domain of these receivers; it may be a relay.
+  [[nodiscard]] Rank cheapest_entry(const std::vector<Rank>& receivers, int turn) const;
+
+ private:
+  struct Exit {
+    double cost = unlimited;
+    int vertex = -1;
+    Rank relay = -1;
+  };
+
+  int add(Rank rank, int parent, bool wanted);
+  int send_over_network(const Exit& exit, Rank to, bool wanted);
+  void fan_out(const std::vector<Rank>& receivers);
+  [[nodiscard]] Exit cheapest_in_domain(int domain, Rank to) const;
+  [[nodiscard]] Exit cheapest_exit(Rank to);
+  void consider_exits(int domain, Rank to, Exit& best) const;
+  [[nodiscard]] double between(Rank from, Rank to) const {
+    return reversed_ ? prices_.between(to, from) : prices_.between(from, to);
+  }
+
+  const Cluster& cluster_;
+  LinkPrices& prices_;
+  Spread spread_;
+  double depth_cost_;
+  std::vector<std::vector<Rank>> job_ranks_;  // by domain
+  std::vector<int> domain_of_;
+
+  // Of the tree being grown.
+  std::vector<Vertex> vertices_;
+  std::vector<std::vector<int>> vertices_in_;  // by domain
+  std::vector<bool> has_it_;                   // by rank
+  std::vector<int> reached_;                   // domains, seeded ones first
+  std::size_t seeded_domains_ = 0;
+  Index bytes_ = 0;
+  int turn_ = 0;
+  bool reversed_ = false;
+  Direction out_ = Direction::out;
+  Direction in_ = Direction::in;
+};
+
+}  // namespace restitch
