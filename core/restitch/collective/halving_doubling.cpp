@@ -1,7 +1,5 @@
 // Recursive halving to reduce and doubling to gather, in ceil(log2 n) rounds each. Every rank sends
 // the least possible number of bytes, whether or not n is a power of two.
-#include <algorithm>
-
 #include "restitch/collective/algorithms.hpp"
 #include "restitch/collective/group.hpp"
 #include "restitch/collective/spread.hpp"
@@ -22,28 +20,51 @@ std::vector<Rank> interleave_domains(const Job& job) {
   return order;
 }
 
+/// One for each of `group`; empty where the rank owns nothing.
+std::vector<Block> blocks_in_order(const Job& job, std::span<const Rank> group) {
+  std::vector<Range> owned(job.cluster().gpus());
+  for (const Block& block : blocks_of(job, group)) owned[block.owner] = block.range;
+  std::vector<Block> blocks;
+  for (const Rank rank : group) blocks.push_back({owned[rank], rank});
+  return blocks;
+}
+
+/// A message is one range, so blocks that are not neighbours take a message each.
+Spread double_block_by_block(const Job& job, std::span<const Rank> group) {
+  Spread by_index;
+  spread_by_doubling(by_index, 0, group, even_bounds({0, std::ssize(group)}, std::ssize(group)));
+  Spread spread{.origins = blocks_in_order(job, group)};
+  for (const Move& move : by_index.moves) {
+    for (Index i = move.range.begin; i < move.range.end; ++i) {
+      spread.move(move.round, move.from, move.to, spread.origins[i].range);
+    }
+  }
+  return spread;
+}
+
+/// The blocks of `group` must follow each other, which those of ascending ranks do.
+Spread double_in_runs(const Job& job, std::span<const Rank> group) {
+  Spread spread{.origins = blocks_in_order(job, group), .joint = {0, job.demand.positions()}};
+  std::vector<Index> bounds{0};
+  for (const Block& block : spread.origins) bounds.push_back(bounds.back() + block.range.size());
+  spread_by_doubling(spread, 0, group, bounds);
+  return spread;
+}
+
 }  // namespace
 
 Schedule plan_halving_doubling(const Job& job, Index max_operations) {
-  // A message is one range, so the group goes in the order of its blocks. Only an all-reduce can
-  // choose that order.
-  const std::vector<Block> blocks = blocks_of(job, interleave_domains(job));
-  std::vector<Rank> group;
-  std::vector<Index> bounds{0};
-  std::vector<bool> has_block(job.cluster().gpus());
-  for (const Block& block : blocks) {
-    group.push_back(block.owner);
-    bounds.push_back(block.range.end);
-    has_block[block.owner] = true;
-  }
-  for (const Rank rank : job.workload().ranks) {
-    if (!has_block[rank]) group.push_back(rank);
-  }
-  bounds.resize(group.size() + 1, job.demand.positions());
+  const std::vector<Rank>& ranks = job.workload().ranks;
+  const Collective& collective = *job.workload().collective;
+  const std::vector<Rank> interleaved = interleave_domains(job);
   const auto spread = [&](Chunk) {
-    Spread result{.origins = blocks, .joint = {0, job.demand.positions()}};
-    spread_by_doubling(result, 0, group, bounds);
-    return result;
+    // Only an all-reduce can lay its blocks out to suit the order.
+    if (collective.op == CollectiveOp::all_reduce) return double_in_runs(job, interleaved);
+    const Index size = std::ssize(ranks);
+    const double block_seconds = collective.bytes / (size * job.cluster().nic.bandwidth);
+    const bool worth_messages = interleaved != ranks && 2 * size * size <= max_operations &&
+                                block_seconds > job.cluster().host.per_message;
+    return worth_messages ? double_block_by_block(job, interleaved) : double_in_runs(job, ranks);
   };
   return schedule_of(job, max_operations, {.spread = spread, .divisible = false},
                      "recursive halving and doubling");

@@ -12,8 +12,9 @@
 namespace restitch::collective {
 namespace {
 
-/// Chunks multiply a plan only up to this size, past which it costs seconds and gains little.
-constexpr Index pipelined_operations = 200'000;
+/// Chunks multiply a plan only up to these sizes, past which it costs seconds and gains little.
+constexpr Index pipelined_operations = 320'000;
+constexpr Index pipelined_operations_per_rank = 3'000;
 /// Beyond this many rounds for each lost one, less than 3% is left to gain.
 constexpr Index rounds_per_lost_round = 32;
 /// Keeps chunks from becoming absurdly small on a cluster where a round costs nothing.
@@ -76,21 +77,26 @@ Schedule schedule_of(const Job& job, Index max_operations, const Pipeline& pipel
                      std::string method) {
   Spread whole = pipeline.spread({});
   const Index per_chunk = std::ssize(whole.moves) * operations_per_move(job);
-  // Half of the limit is left for the copies and the split messages that the count leaves out.
-  const Index room = std::min(max_operations / 2, pipelined_operations) / (per_chunk + 1);
+  // A fifth of the limit is left for the copies and the split messages that the count leaves out.
+  const Index room = std::min({max_operations / 5 * 4, pipelined_operations,
+                               pipelined_operations_per_rank * std::ssize(job.workload().ranks)}) /
+                     (per_chunk + 1);
   const bool adds_take_time =
       reduces(job.workload().collective->op) && job.cluster().memory_bandwidth < unlimited;
   Index chunks = ceil_div(worthwhile_rounds(job, pipeline.fill), pipeline.period);
   if (adds_take_time && chunks == 1 && adding_outweighs_rounds(job, whole)) chunks = 2;
   chunks = pipeline.divisible ? std::max<Index>(1, std::min(room, chunks)) : 1;
 
-  Exchange exchange(job, max_operations, adds_take_time && chunks > 1 ? 2 : 1);
+  const int stride = adds_take_time && chunks > 1 ? 2 : 1;
+  Exchange exchange(job, max_operations, stride);
   if (chunks == 1) {
     exchange.add(std::move(whole), 0);
   } else {
     method += fmt::format(", in {} chunks", chunks);
     for (int chunk = 0; chunk < chunks; ++chunk) {
-      exchange.add(pipeline.spread({chunk, chunks}), chunk * pipeline.period);
+      // Consecutive chunks take turns, the one adding while the other sends.
+      const int turn = pipeline.period % stride == 0 ? chunk % stride : 0;
+      exchange.add(pipeline.spread({chunk, chunks}), chunk * pipeline.period + turn);
     }
   }
   return std::move(exchange).finish(std::move(method));
