@@ -162,6 +162,14 @@ TEST_F(Calibrate, PredictsTheLargestSizesOfRealLogs) {
   }
 }
 
+TEST_F(Calibrate, BlamesTheNetworkForASlowRunOnSeveralNodes) {
+  const auto log = test::shared_path("samples/mid_p4d_2node_scatter_nccl_info.log");
+  if (!log) GTEST_SKIP() << "the shared folder is absent";
+  ASSERT_EQ(calibrate(log->string(), {"--op", "scatter"}).status, 0);
+  // Eight A100s take 4769 us for this, whatever their network.
+  EXPECT_NEAR(predict("broadcast", 8, 1 << 30) / 4769, 1, 0.15);
+}
+
 TEST_F(Calibrate, ReadsTheTableOfASizeSweep) {
   const std::string scenario = test::source_path("scenarios/collectives/nccl-tests-sweep.yaml");
   const std::string table = test::restitch({"run", scenario}).out;

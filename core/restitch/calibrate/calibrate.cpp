@@ -143,19 +143,20 @@ std::vector<Sample> samples_of(const LogRun& run, const Cluster& cluster) {
   return samples;
 }
 
-std::vector<Unknown> calibration_unknowns(Cluster& cluster, const Node& given) {
+std::vector<Unknown> calibration_unknowns(Cluster& cluster, const Node& given, bool nvlink_alone) {
   const auto most = [&](std::string_view key) { return is_given(given, key) ? 1 : most_speedup; };
   // What differs between sites may move freely. What belongs to NCCL or the GPU moves reluctantly.
   constexpr double site = 0.1;
   constexpr double gpu = 0.5;
+  const double nvlink = nvlink_alone ? gpu : 5;
   NcclCosts& nccl = cluster.nccl;
   std::vector<Unknown> unknowns{
-      {"nvlink.efficiency", {&cluster.nvlink.efficiency}, most("nvlink.bandwidth"), gpu},
+      {"nvlink.efficiency", {&cluster.nvlink.efficiency}, most("nvlink.bandwidth"), nvlink},
       {"nvlink.latency", {&cluster.nvlink.latency}, unlimited, gpu},
       {"nic.efficiency", {&cluster.nic.efficiency}, most("nic.bandwidth"), site},
       {"nic.latency", {&cluster.nic.latency}, unlimited, site},
       {"nic.pair_rate", {&cluster.nic.pair_rate}, unlimited, gpu},
-      {"host.per_bucket", {&cluster.host.per_bucket}, unlimited, site},
+      {"host.per_bucket", {&cluster.host.per_bucket}, unlimited, gpu},
       {"nccl.ramp", {&nccl.ramp}, unlimited, gpu},
       {"nccl.all_to_all_efficiency", {&nccl.all_to_all_efficiency}, 1, 2 * gpu},
       {"nccl.tree_efficiency", {&nccl.tree_efficiency}, 1, 2 * gpu},
@@ -175,6 +176,22 @@ void guess_pair_rate(Cluster& cluster, std::span<const Sample> samples) {
     fastest = std::max(fastest, sample.call.load.nic_message / sample.seconds);
   }
   if (fastest > 0) cluster.nic.pair_rate = fastest;
+}
+
+/// A run on several nodes cannot tell slow NVLink from slow NICs, and networks differ far more than
+/// GPUs do. So runs within a domain go first, then the NICs answer for the others, and only what is
+/// left is shared out.
+void fit_in_stages(std::span<const Unknown> unknowns, std::span<const Sample> samples) {
+  std::vector<Sample> inside;
+  std::vector<Sample> across;
+  for (const Sample& sample : samples)
+    (sample.call.domains == 1 ? inside : across).push_back(sample);
+  std::vector<Unknown> of_nics;
+  std::ranges::copy_if(unknowns, std::back_inserter(of_nics),
+                       [](const Unknown& unknown) { return unknown.key.starts_with("nic."); });
+  fit(unknowns, inside);
+  fit(of_nics, across);
+  fit(unknowns, samples);
 }
 
 /// Link generations double, so a link faster than its preset is taken for a later one.
@@ -205,11 +222,13 @@ Calibration calibrate(std::span<const LogRun> runs, const Node& given) {
     std::ranges::move(samples_of(run, cluster), std::back_inserter(samples));
 
   if (!is_given(given, "nic.pair_rate")) guess_pair_rate(cluster, samples);
-  fit(calibration_unknowns(cluster, given), samples);
+  const auto inside =
+      std::ranges::count(samples, 1, [](const Sample& sample) { return sample.call.domains; });
+  fit_in_stages(calibration_unknowns(cluster, given, inside > 0), samples);
   settle_bandwidth(cluster.nvlink, "nvlink", result.notes);
   settle_bandwidth(cluster.nic, "nic", result.notes);
 
-  if (std::ranges::all_of(samples, [](const Sample& sample) { return sample.call.domains == 1; })) {
+  if (inside == std::ssize(samples)) {
     result.notes.emplace_back("No run crosses the network, so the NICs are not calibrated.");
   } else if (!is_given(given, "nic.per_node") || !is_given(given, "nic.bandwidth")) {
     result.notes.push_back(fmt::format(

@@ -22,20 +22,20 @@ Cluster ideal_preset() {
 /// What belongs to NCCL and the network rather than to one GPU.
 Cluster measured_preset() {
   Cluster cluster = ideal_preset();
-  cluster.nic.latency = 7.72e-6;
+  cluster.nic.latency = 7.69e-6;
   cluster.nic.efficiency = 0.95;
   cluster.nic.pair_rate = 39.5e9;
   cluster.host.per_message = 0.283e-6;
   cluster.nccl = {.ll_efficiency = 0.264,
-                  .ll_nic_rate = 1.94e9,
-                  .ll128_efficiency = 0.42,
+                  .ll_nic_rate = 1.62e9,
+                  .ll128_efficiency = 0.419,
                   .ll128_startup = 7.4e-6,  // not fitted: from NCCL's tuning.cc
                   .simple_startup = 5.16e-6,
                   .simple_nvlink_hop = 2.43,
-                  .simple_nic_hop = 4.42,
-                  .proxy_hop = 0.606,
-                  .per_nic_peer = 1.64e-6,
-                  .stall = 0.246,
+                  .simple_nic_hop = 4.47,
+                  .proxy_hop = 0.599,
+                  .per_nic_peer = 1.63e-6,
+                  .stall = 0.247,
                   .copy_efficiency = 0.765,
                   .all_to_all_efficiency = 0.954,
                   .tree_efficiency = 0.905,
@@ -45,7 +45,7 @@ Cluster measured_preset() {
 
 Cluster a100_preset() {
   Cluster cluster = measured_preset();
-  cluster.nvlink = {.bandwidth = 300e9, .latency = 0.861e-6, .efficiency = 0.811};
+  cluster.nvlink = {.bandwidth = 300e9, .latency = 0.856e-6, .efficiency = 0.811};
   cluster.nic.bandwidth = 25e9;
   cluster.memory_bandwidth = 2039e9;
   cluster.host.per_bucket = 10.1e-6;

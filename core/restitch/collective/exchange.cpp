@@ -34,7 +34,8 @@ void Exchange::add(Spread spread, int start) {
 }
 
 Schedule Exchange::finish(std::string method) && {
-  return std::move(builder_).finish(std::move(method));
+  // One more buffer lets the lanes drift apart, where memory is not capped.
+  return std::move(builder_).finish(std::move(method), job_.options().extra_memory ? 0 : 1);
 }
 
 std::vector<Exchange::Part> Exchange::cover(const Parts& parts, Range range) {

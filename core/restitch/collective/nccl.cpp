@@ -14,6 +14,9 @@ namespace {
 // LL and LL128 send flags among the data: 4 bytes in 8, and 8 in 128.
 constexpr double ll_payload = 0.5;
 constexpr double ll128_payload = 120.0 / 128;
+// NCCL opens another LL channel for about this many bytes a rank, up to two for each NIC.
+constexpr double ll_channel_bytes = 8192;
+constexpr double channels_per_nic = 2;
 // An LL128 hop over an LL hop, rounded from the tables of NCCL's tuning.cc.
 constexpr double ll128_nvlink_hop = 2;
 constexpr double ll128_nic_hop = 1.5;
@@ -90,13 +93,16 @@ class NcclModel {
  private:
   [[nodiscard]] Protocol ll() const {
     const double nic = call_.nic_bandwidth * cluster_.nic.efficiency;
+    const double channels =
+        std::clamp(size_ / (call_.ranks * ll_channel_bytes), 1.0, channels_per_nic * call_.nics);
     return {.name = "LL",
             .startup = cluster_.host.per_bucket,
             .nvlink_hop = cluster_.nvlink.latency,
             .nic_hop = cluster_.nic.latency,
             .nvlink_rate = nvlink_rate() * std::min(ll_payload, costs_.ll_efficiency),
-            .nic_rate =
-                call_.domains == 1 ? unlimited : std::min(nic * ll_payload, costs_.ll_nic_rate)};
+            .nic_rate = call_.domains == 1
+                            ? unlimited
+                            : std::min(nic * ll_payload, channels * costs_.ll_nic_rate)};
   }
 
   [[nodiscard]] Protocol ll128() const {

@@ -33,8 +33,9 @@ struct NcclCall {
   int ranks = 1;
   int domains = 1;
   int widest_domain = 1;  // in ranks
-  double nic_bandwidth =
-      0;  // nominal, of the NICs in use in the domain with least; unlimited for one
+  // Of the NIC ports in use, in the domain that has least. A single domain has no limit.
+  int nics = 1;
+  double nic_bandwidth = unlimited;  // nominal, together
   SendRecvLoad load;
 };
 

@@ -117,7 +117,7 @@ NcclCall describe_call(const Topology& topology, const Collective& collective) {
                     !reduces(collective.op) || switch_supports(collective.dtype, collective.reduce),
                 .ranks = static_cast<int>(ranks.size()),
                 .domains = static_cast<int>(domains.size()),
-                .nic_bandwidth = unlimited};
+                .nics = collective::stripe_count(domains)};
   for (const collective::Domain& domain : domains) {
     call.widest_domain = std::max(call.widest_domain, static_cast<int>(domain.members.size()));
     if (domains.size() == 1) break;
