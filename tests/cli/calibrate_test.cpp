@@ -166,8 +166,8 @@ TEST_F(Calibrate, BlamesTheNetworkForASlowRunOnSeveralNodes) {
   const auto log = test::shared_path("samples/mid_p4d_2node_scatter_nccl_info.log");
   if (!log) GTEST_SKIP() << "the shared folder is absent";
   ASSERT_EQ(calibrate(log->string(), {"--op", "scatter"}).status, 0);
-  // Eight A100s take 4769 us for this, whatever their network.
-  EXPECT_NEAR(predict("broadcast", 8, 1 << 30) / 4769, 1, 0.15);
+  // Eight A100s take 4336 us for this, whatever their network.
+  EXPECT_NEAR(predict("all_to_all", 8, 1 << 30) / 4336, 1, 0.15);
 }
 
 TEST_F(Calibrate, ReadsTheTableOfASizeSweep) {

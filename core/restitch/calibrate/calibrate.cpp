@@ -148,7 +148,7 @@ std::vector<Unknown> calibration_unknowns(Cluster& cluster, const Node& given, b
   // What differs between sites may move freely. What belongs to NCCL or the GPU moves reluctantly.
   constexpr double site = 0.1;
   constexpr double gpu = 0.5;
-  const double nvlink = nvlink_alone ? gpu : 5;
+  const double nvlink = nvlink_alone ? gpu : 10 * gpu;  // unseen, it is trusted the more
   NcclCosts& nccl = cluster.nccl;
   std::vector<Unknown> unknowns{
       {"nvlink.efficiency", {&cluster.nvlink.efficiency}, most("nvlink.bandwidth"), nvlink},
@@ -157,9 +157,9 @@ std::vector<Unknown> calibration_unknowns(Cluster& cluster, const Node& given, b
       {"nic.latency", {&cluster.nic.latency}, unlimited, site},
       {"nic.pair_rate", {&cluster.nic.pair_rate}, unlimited, gpu},
       {"host.per_bucket", {&cluster.host.per_bucket}, unlimited, gpu},
-      {"nccl.ramp", {&nccl.ramp}, unlimited, gpu},
-      {"nccl.all_to_all_efficiency", {&nccl.all_to_all_efficiency}, 1, 2 * gpu},
-      {"nccl.tree_efficiency", {&nccl.tree_efficiency}, 1, 2 * gpu},
+      {"nccl.ramp", {&nccl.ramp}, unlimited, nvlink},
+      {"nccl.all_to_all_efficiency", {&nccl.all_to_all_efficiency}, 1, nvlink},
+      {"nccl.tree_efficiency", {&nccl.tree_efficiency}, 1, gpu},
       {"nccl.nvls_efficiency", {&nccl.nvls_efficiency}, 1, gpu},
   };
   std::erase_if(unknowns, [&](const Unknown& unknown) {
