@@ -10,6 +10,7 @@ option(RESTITCH_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 include(cmake/settings.cmake)
 
 add_subdirectory(core)
+add_subdirectory(hw)
 if(RESTITCH_SIM)
   add_subdirectory(sim)
   add_subdirectory(cli)

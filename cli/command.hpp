@@ -23,6 +23,9 @@ class Arguments {
   virtual void text(const std::string& name, std::string& value, const std::string& help) = 0;
   virtual void texts(const std::string& name, std::vector<std::string>& values,
                      const std::string& help) = 0;
+  /// An option whose value may be left out, and is then `bare`.
+  virtual void optional_text(const std::string& name, std::string& value, const std::string& bare,
+                             const std::string& help) = 0;
   virtual void flag(const std::string& name, bool& value, const std::string& help) = 0;
 };
 

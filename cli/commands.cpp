@@ -9,6 +9,7 @@ Action declare_map(Arguments& arguments);
 Action declare_plan(Arguments& arguments);
 Action declare_verify(Arguments& arguments);
 Action declare_calibrate(Arguments& arguments);
+Action declare_validate(Arguments& arguments);
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
@@ -19,6 +20,7 @@ const std::vector<Command>& commands() {
       {"plan", "Save a verified plan", declare_plan},
       {"verify", "Check a saved plan", declare_verify},
       {"calibrate", "Fit a cluster file to logs of nccl-tests", declare_calibrate},
+      {"validate", "Run a plan on real memory, check every value, and time it", declare_validate},
   };
   return all;
 }

@@ -9,7 +9,6 @@
 #include "restitch/verify/verify.hpp"
 
 namespace restitch::cli {
-namespace {
 
 std::string input_text(const std::string& file) {
   if (file == "-") return read_text("/dev/stdin", limits::plan_file_bytes);
@@ -19,8 +18,6 @@ std::string input_text(const std::string& file) {
     return std::string(example->text);
   return read_text(file, limits::plan_file_bytes);
 }
-
-}  // namespace
 
 Input::Input(const std::string& file, const Invocation& invocation)
     : origin_(file == "-" ? "stdin" : file) {

@@ -10,6 +10,9 @@
 
 namespace restitch::cli {
 
+/// The text of a file, of a built-in example, or for "-" of standard input.
+std::string input_text(const std::string& file);
+
 /// The FILE of a command, read once and with --set applied: a scenario, a plan or trace, `-` for
 /// standard input, or the name of a built-in example.
 class Input {

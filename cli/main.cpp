@@ -22,6 +22,10 @@ class Cli11Arguments : public Arguments {
         ->required(!name.starts_with('-'))
         ->allow_extra_args(!name.starts_with('-'));
   }
+  void optional_text(const std::string& name, std::string& value, const std::string& bare,
+                     const std::string& help) override {
+    app_.add_option(name, value, help)->expected(0, 1)->default_str(bare);
+  }
   void flag(const std::string& name, bool& value, const std::string& help) override {
     app_.add_flag(name, value, help);
   }

@@ -25,6 +25,10 @@ target_compile_definitions(restitch-refit PRIVATE RESTITCH_DATA_DIR="${CMAKE_CUR
 target_link_libraries(restitch-refit PRIVATE restitch::core)
 
 restitch_tests(core)
+restitch_tests(hw restitch_hw)
+add_dependencies(hw_tests restitch-hw)
+target_compile_definitions(hw_tests PRIVATE RESTITCH_HAS_CLI=$<BOOL:${RESTITCH_SIM}>
+  RESTITCH_LAUNCHER="$<TARGET_PROPERTY:restitch_hw,LAUNCHER>")
 if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "hw/kernel/walk.hpp"
+
+namespace restitch::hw {
+
+struct Matrix {
+  Address start = 0;
+  std::int64_t row_step = 0;  // bytes
+  std::int64_t column_step = 0;
+  DType dtype = DType::float32;
+
+  [[nodiscard]] RESTITCH_SHARED Address at(std::int64_t row, std::int64_t column) const {
+    return start + row * row_step + column * column_step;
+  }
+};
+
+/// Turns a matrix into codes and a scale for each square block, such that value = code * scale and
+/// the block's largest magnitude gets the largest code. Blocks at the far edges may be short.
+struct Quantize {
+  Matrix values;
+  Matrix codes;
+  Matrix scales;
+  std::uint32_t rows = 0;
+  std::uint32_t columns = 0;
+  std::uint32_t block = 1;
+
+  [[nodiscard]] RESTITCH_SHARED std::uint32_t blocks_along(std::uint32_t size) const {
+    return (size + block - 1) / block;
+  }
+};
+
+/// A chunk is one block.
+RESTITCH_SHARED std::uint32_t chunks_of(const Quantize& task) {
+  return task.blocks_along(task.rows) * task.blocks_along(task.columns);
+}
+
+/// The share of one block that falls to `thread` of `threads`.
+class QuantizeThread {
+ public:
+  RESTITCH_SHARED QuantizeThread(char* arena, const Quantize& task, std::uint32_t chunk,
+                                 std::uint32_t thread, std::uint32_t threads)
+      : arena_(arena),
+        task_(task),
+        thread_(thread),
+        threads_(threads),
+        row_(chunk / task.blocks_along(task.columns) * task.block),
+        column_(chunk % task.blocks_along(task.columns) * task.block),
+        columns_(clip(task.columns - column_)),
+        elements_(clip(task.rows - row_) * columns_) {}
+
+  [[nodiscard]] RESTITCH_SHARED float largest_magnitude() const {
+    float largest = 0;
+    for (std::uint32_t i = thread_; i < elements_; i += threads_) {
+      const float magnitude = value(i) < 0 ? -value(i) : value(i);
+      if (magnitude > largest) largest = magnitude;
+    }
+    return largest;
+  }
+
+  /// `largest` is that of the whole block.
+  RESTITCH_SHARED void write(float largest) const {
+    const DType dtype = task_.codes.dtype;
+    const float scale = largest > 0 ? largest / static_cast<float>(largest_value(dtype)) : 1;
+    for (std::uint32_t i = thread_; i < elements_; i += threads_) {
+      store_element(element(task_.codes, i), dtype, from_real(value(i) / scale, dtype));
+    }
+    if (thread_ != 0) return;
+    store_element(arena_ + task_.scales.at(row_ / task_.block, column_ / task_.block),
+                  task_.scales.dtype, from_real(scale, task_.scales.dtype));
+  }
+
+ private:
+  [[nodiscard]] RESTITCH_SHARED std::uint32_t clip(std::uint32_t left) const {
+    return left < task_.block ? left : task_.block;
+  }
+  [[nodiscard]] RESTITCH_SHARED char* element(const Matrix& matrix, std::uint32_t i) const {
+    return arena_ + matrix.at(row_ + i / columns_, column_ + i % columns_);
+  }
+  [[nodiscard]] RESTITCH_SHARED float value(std::uint32_t i) const {
+    const DType dtype = task_.values.dtype;
+    return static_cast<float>(to_real(load_element(element(task_.values, i), dtype), dtype));
+  }
+
+  char* arena_;
+  const Quantize& task_;
+  std::uint32_t thread_, threads_;
+  std::uint32_t row_, column_;
+  std::uint32_t columns_, elements_;
+};
+
+}  // namespace restitch::hw

@@ -1,0 +1,97 @@
+#include "hw/program/arena.hpp"
+
+#include <algorithm>
+
+namespace restitch::hw {
+namespace {
+
+std::size_t storage_index(int tensor, Side side) {
+  return 2 * static_cast<std::size_t>(tensor) + (side == Side::target ? 1 : 0);
+}
+
+std::string buffer_key(const Storage& storage, const Shard& shard) {
+  std::string key{storage.side == Side::source ? 's' : 't', storage.beside_staging ? 'q' : '-'};
+  return key.append(storage.holding->buffer_prefix).append(shard.buffer_suffix);
+}
+
+Index aligned_size(Index bytes) { return ceil_div(bytes, Arena::alignment) * Arena::alignment; }
+
+}  // namespace
+
+Storages::Storages(const Workload& workload) {
+  using Role = Storage::Role;
+  using Content = Storage::Content;
+  std::map<std::pair<const Layout*, std::string>, int> by_source;
+  for (int id = 0; id < std::ssize(workload.tensors); ++id) {
+    const Tensor& t = workload.tensors[id];
+    all_.push_back({id, Side::source, Role::input, Content::values, &t.source, t.source.dtype});
+    all_.push_back({id, Side::target, Role::output, Content::values, &t.target, t.target.dtype});
+    if (workload.quantizations.empty()) continue;
+    by_source[{t.source.layout.get(), t.source.buffer_prefix}] = id;
+  }
+  const auto mark = [&](int tensor, const Quantization& q, Content content) {
+    for (const Side side : {Side::source, Side::target}) {
+      all_[storage_index(tensor, side)].quantization = &q;
+      all_[storage_index(tensor, side)].content = content;
+    }
+    all_[storage_index(tensor, q.side)].role = Role::staging;
+  };
+  for (const Quantization& q : workload.quantizations) {
+    const bool early = q.side == Side::source;
+    mark(q.tensor, q, early ? Content::codes : Content::values);
+    const std::size_t staging = storage_index(q.tensor, q.side);
+    const std::size_t kept = all_.size();
+    all_.push_back({q.tensor, q.side, early ? Role::input : Role::output,
+                    early ? Content::values : Content::codes, all_[staging].holding, q.stored, true,
+                    &q});
+    all_.push_back({q.tensor, q.side, early ? Role::staging : Role::output, Content::scales,
+                    &q.scales, q.scales.dtype, false, &q});
+    quantized_.push_back({early ? kept : staging, early ? staging : kept, kept + 1});
+    const auto travels = by_source.find({q.scales.layout.get(), q.scales.buffer_prefix});
+    if (early && travels != by_source.end()) mark(travels->second, q, Content::scales);
+  }
+}
+
+const Storage& Storages::of(int tensor, Side side) const {
+  return all_[storage_index(tensor, side)];
+}
+
+Storages::Quantized Storages::of_quantization(std::size_t index) const {
+  const auto [values, codes, scales] = quantized_[index];
+  return {all_[values], all_[codes], all_[scales]};
+}
+
+Arena::Arena(const Workload& workload, const Storages& storages, const std::vector<Rank>& ranks,
+             const std::vector<Index>& scratch) {
+  std::vector<Buffer*> inputs;
+  std::vector<Buffer*> others;
+  for (const Rank rank : ranks) {
+    auto& buffers = ranks_[rank].buffers;
+    for (const Storage& storage : storages.all()) {
+      const Shard* shard = storage.holding->layout->shard_of(rank);
+      if (shard == nullptr) continue;
+      const auto [entry, added] = buffers.try_emplace(buffer_key(storage, *shard));
+      Buffer& buffer = entry->second;
+      buffer.copy_step =
+          std::max(buffer.copy_step, aligned_size(shard->buffer_elements * size_of(storage.dtype)));
+      buffer.copies = std::max(buffer.copies, workload.tensors[storage.tensor].count);
+      if (added) (storage.role == Storage::Role::input ? inputs : others).push_back(&buffer);
+    }
+  }
+  for (Buffer* buffer : inputs) buffer->start = reserve(buffer->copy_step * buffer->copies);
+  inputs_end_ = bytes_;
+  for (Buffer* buffer : others) buffer->start = reserve(buffer->copy_step * buffer->copies);
+  for (const Rank rank : ranks) ranks_[rank].scratch = reserve(scratch[rank]);
+}
+
+Address Arena::reserve(Index bytes) {
+  const Address start = bytes_;
+  bytes_ += aligned_size(bytes);
+  return start;
+}
+
+const Arena::Buffer& Arena::buffer(const Storage& storage, Rank rank) const {
+  return ranks_.at(rank).buffers.at(buffer_key(storage, *storage.holding->layout->shard_of(rank)));
+}
+
+}  // namespace restitch::hw

@@ -1,0 +1,98 @@
+#include "hw/program/tasks.hpp"
+
+#include <algorithm>
+
+namespace restitch::hw {
+namespace {
+
+Ends advanced(Ends start, Ends step, Index times) {
+  return {start.from + step.from * times, start.to + step.to * times};
+}
+
+/// Drops axes of one element, and joins those that continue each other at both ends.
+std::vector<Axis> simplified(const std::vector<Axis>& axes) {
+  std::vector<Axis> kept;
+  for (const Axis& axis : axes) {
+    if (axis.extent == 1) continue;
+    const Ends whole = advanced({}, axis.step, axis.extent);
+    if (!kept.empty() && kept.back().step.from == whole.from && kept.back().step.to == whole.to) {
+      kept.back() = {kept.back().extent * axis.extent, axis.step};
+    } else {
+      kept.push_back(axis);
+    }
+  }
+  return kept;
+}
+
+void append_walks(Ends start, const std::vector<Axis>& given, std::vector<Walk>& walks) {
+  std::vector<Axis> axes = simplified(given);
+  Index items = 1;
+  for (const Axis& axis : axes) items *= axis.extent;
+  if (items == 0) return;
+  const bool too_deep = axes.size() > Walk::dims;
+  if (!too_deep && items <= Walk::max_items) {
+    Walk& walk = walks.emplace_back(Walk{.start = start});
+    for (std::size_t dim = 0; dim < axes.size(); ++dim) {
+      walk.extent[dim] = static_cast<std::uint32_t>(axes[axes.size() - 1 - dim].extent);
+      walk.step[dim] = axes[axes.size() - 1 - dim].step;
+    }
+    return;
+  }
+  // Halve an axis: to lose a dim the shortest but for the fastest, otherwise the slowest.
+  Axis& cut = too_deep ? *std::ranges::min_element(axes.begin(), axes.end() - 1, {}, &Axis::extent)
+                       : axes.front();
+  const Index whole = cut.extent;
+  const Index half = whole / 2;
+  cut.extent = half;
+  append_walks(start, axes, walks);
+  cut.extent = whole - half;
+  append_walks(advanced(start, cut.step, half), axes, walks);
+}
+
+}  // namespace
+
+std::vector<Walk> make_walks(Ends start, const std::vector<Axis>& axes) {
+  std::vector<Walk> walks;
+  append_walks(start, axes, walks);
+  return walks;
+}
+
+void Kernel::add(const Effect& effect, Ends start, const std::vector<Axis>& axes) {
+  const Ends element{size_of(effect.from), size_of(effect.to)};
+  std::vector<Axis> rows = simplified(axes);
+  if (rows.empty() || rows.back().step.from != element.from || rows.back().step.to != element.to) {
+    rows.push_back({1, element});
+  }
+  const Index length = rows.back().extent;
+  const auto add_columns = [&](Range columns, Index width) {
+    if (columns.empty()) return;
+    rows.back() = {columns.size() / width, advanced({}, element, width)};
+    for (const Walk& walk : make_walks(advanced(start, element, columns.begin), rows)) {
+      moves.push_back({walk, effect, static_cast<int>(width)});
+    }
+  };
+  for (Index width = 16 / std::max(element.from, element.to); width > 1; width /= 2) {
+    const auto aligned = [&](Ends ends) {
+      return ends.from % (width * element.from) == 0 && ends.to % (width * element.to) == 0;
+    };
+    const Index head = (width - start.to / element.to % width) % width;
+    const Range body{head, head + (length - head) / width * width};
+    // Ragged ends get narrow moves of their own, which only pays for long rows.
+    const bool pays = body.size() == length || body.size() >= 32 * width;
+    if (pays && aligned(advanced(start, element, head)) &&
+        std::all_of(rows.begin(), rows.end() - 1, [&](const Axis& a) { return aligned(a.step); })) {
+      add_columns({0, body.begin}, 1);
+      add_columns(body, width);
+      add_columns({body.end, length}, 1);
+      return;
+    }
+  }
+  add_columns({0, length}, 1);
+}
+
+void Kernel::add_set(Range addresses, int byte) {
+  add({.kind = Effect::Kind::set, .operand = byte}, {addresses.begin, addresses.begin},
+      {{addresses.size(), {1, 1}}});
+}
+
+}  // namespace restitch::hw

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hw/run/backend.hpp"
+#include "hw/run/timing.hpp"
+
+namespace restitch::hw {
+
+struct Method {
+  int warmups = 1;  // after the first run, which opens the connections
+  int samples = 10;
+  double long_run_seconds = 0.1;  // about how much longer the long run is than the short one
+  std::optional<int> devices;     // of each process, at most
+  std::optional<Index> corrupt;   // a seed that picks one target element to spoil
+};
+
+struct Findings {
+  Index checked_bytes = 0;
+  Index mismatches = 0;
+  std::vector<std::string> faults;  // the first mismatch of each device that has one
+};
+
+/// The same in every process.
+struct Measurement {
+  int devices = 0;
+  Findings findings;
+  Statistics seconds;
+  /// (A long run - a short run) / the extra repeats. None where noise made that negative.
+  std::optional<double> steady_seconds;
+  std::vector<RankTimes> ranks;
+  Trace trace;  // of the median sample
+};
+
+/// Why this back end cannot run NCCL's own call for the job's collective, or nothing.
+std::string library_obstacle(const Job& job, const Backend& backend, World& world,
+                             const Method& method);
+
+/// Runs a plan and checks its first run, times it, and checks one more run on poisoned targets.
+/// Every process must call it. Throws BackendError.
+Measurement measure(const Plan& plan, Backend& backend, World& world, const Method& method);
+
+}  // namespace restitch::hw
