@@ -1,0 +1,323 @@
+#include "gui/data/run.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "restitch/base/progress.hpp"
+
+namespace restitch::gui {
+namespace {
+
+constexpr std::size_t max_strips = 8;
+
+/// A value for every index, stored as runs.
+template <class Value>
+class RangeMap {
+ public:
+  [[nodiscard]] const Value& at(Index index) const {
+    return std::prev(runs_.upper_bound(index))->second;
+  }
+  /// Calls `visit(size, value)` for each run of `range`.
+  template <class Visit>
+  void each(Range range, Visit visit) {
+    const auto last = cut(range.end);
+    for (auto run = cut(range.begin); run != last; ++run) {
+      visit(std::next(run)->first - run->first, run->second);
+    }
+  }
+  void assign(Range range, Value value) {
+    if (range.empty()) return;
+    const auto last = cut(range.end);
+    runs_.erase(cut(range.begin), last);
+    runs_.emplace_hint(last, range.begin, value);
+  }
+
+ private:
+  auto cut(Index index) { return runs_.try_emplace(index, at(index)).first; }
+
+  std::map<Index, Value> runs_{{0, Value{}}};
+};
+
+bool is_message(const Operation& operation) {
+  return operation.kind == OpKind::transfer || operation.kind == OpKind::broadcast;
+}
+
+template <class Visit>
+void each_hop(const Operation& operation, Visit visit) {
+  if (!is_message(operation)) return;
+  Rank from = operation.from.rank;
+  for (const Place& to : operation.to) visit(std::exchange(from, to.rank), to.rank);
+}
+
+Bar bar_of(const Run& run, int id) {
+  return {run.trace.spans[id].start, run.trace.spans[id].end, id, run.origins[id],
+          run.operation(id).lane};
+}
+
+/// Appends what the strip's last bar does not hide.
+void append_visible(Strip& strip, Bar bar) {
+  if (!strip.empty() && bar.start < strip.back().end) {
+    if (bar.end <= strip.back().end) return;
+    bar.start = strip.back().end;
+  }
+  strip.push_back(bar);
+}
+
+LaneBars stack_bars(Strip bars) {
+  std::sort(bars.begin(), bars.end(), [](const Bar& a, const Bar& b) {
+    return std::tie(a.start, a.operation) < std::tie(b.start, b.operation);
+  });
+  LaneBars lane;
+  std::vector<Strip>& strips = lane.strips;
+  for (const Bar& bar : bars) {
+    append_visible(lane.merged, bar);
+    const double slack = (bar.end - bar.start) * 1e-6;
+    auto strip = std::find_if(strips.begin(), strips.end(),
+                              [&](const Strip& s) { return s.back().end <= bar.start + slack; });
+    if (strip == strips.end() && strips.size() < max_strips) strip = strips.emplace(strips.end());
+    if (strip == strips.end()) {
+      strip = std::min_element(strips.begin(), strips.end(), [](const Strip& a, const Strip& b) {
+        return a.back().end < b.back().end;
+      });
+    }
+    append_visible(*strip, bar);
+  }
+  if (strips.size() == 1) strips.clear();
+  return lane;
+}
+
+void index_lanes(Run& run) {
+  for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
+    const Operation& operation = run.operation(id);
+    const auto add = [&](Rank rank) {
+      run.ranks[rank].lanes[static_cast<int>(operation.lane)].merged.push_back(bar_of(run, id));
+    };
+    add(operation.from.rank);
+    for (const Place& to : operation.to) {
+      if (to.rank != operation.from.rank) add(to.rank);
+    }
+  }
+  for (RankActivity& rank : run.ranks) {
+    for (LaneBars& lane : rank.lanes) lane = stack_bars(std::move(lane.merged));
+  }
+  run.on_critical_path.resize(run.trace.spans.size());
+  for (const int id : critical_path(run.trace)) {
+    run.on_critical_path[id] = true;
+    append_visible(run.critical, bar_of(run, id));
+  }
+}
+
+void index_links(Run& run) {
+  const Topology& topology = run.job().topology;
+  run.links.resize(topology.links().size());
+  std::unordered_map<Index, Index> sent;
+  const Index gpus = std::ssize(run.ranks);
+  std::vector<LinkId> route;
+  for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
+    const Span& span = run.trace.spans[id];
+    const Index bytes = run.operation(id).bytes();
+    each_hop(run.operation(id), [&](Rank from, Rank to) {
+      sent[from * gpus + to] += bytes;
+      route.clear();
+      topology.append_route(from, to, route);
+      for (const LinkId link : route) {
+        run.links[link].add(span.start, span.end, bytes / (span.end - span.start));
+      }
+    });
+  }
+  for (Curve& link : run.links) link.finish();
+  for (const auto& [pair, bytes] : sent) {
+    run.traffic.push_back({static_cast<Rank>(pair / gpus), static_cast<Rank>(pair % gpus), bytes});
+  }
+}
+
+void index_nodes(Run& run) {
+  const Topology& topology = run.job().topology;
+  LinkId last_nic = -1;
+  for (const Rank rank : run.job().workload().ranks) {
+    const int number = topology.cluster().node_of(rank);
+    if (run.nodes.empty() || run.nodes.back().node != number) run.nodes.push_back({.node = number});
+    NodeActivity& node = run.nodes.back();
+    node.ranks.push_back(rank);
+    const LinkId port = Topology::nvlink(rank, Direction::in);
+    node.nvlink.add(run.links[port]);
+    node.nvlink_bandwidth += topology.links()[port].bandwidth;
+    const LinkId nic = topology.nic(rank, Direction::out);
+    if (std::exchange(last_nic, nic) == nic) continue;
+    node.out.add(run.links[nic]);
+    node.in.add(run.links[topology.nic(rank, Direction::in)]);
+    node.nic_bandwidth += topology.links()[nic].bandwidth;
+  }
+  for (NodeActivity& node : run.nodes) {
+    for (Curve* curve : {&node.out, &node.in, &node.nvlink}) curve->finish();
+    run.network.add(node.in);
+    run.nvlink.add(node.nvlink);
+  }
+  run.network.finish();
+  run.nvlink.finish();
+}
+
+/// A byte of scratch is live from the start of the operation that writes it to the end of the last
+/// one that uses that value.
+void index_memory(Run& run) {
+  struct Life {
+    double start = 0;
+    double end = 0;
+  };
+  std::vector<RangeMap<Life>> scratch(run.ranks.size());
+  const auto retire = [&](Rank rank, Range bytes) {
+    scratch[rank].each(bytes, [&](Index size, const Life& life) {
+      run.ranks[rank].memory.add(life.start, life.end, size);
+    });
+  };
+  for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
+    const Operation& operation = run.operation(id);
+    const Span& span = run.trace.spans[id];
+    const auto use = [&](const Place& place, bool overwrites) {
+      if (place.space != Space::scratch || operation.range.empty()) return;
+      const Range bytes{place.offset, place.offset + operation.range.size() * size_of(place.dtype)};
+      if (overwrites) {
+        retire(place.rank, bytes);
+        scratch[place.rank].assign(bytes, {span.start, span.end});
+      } else {
+        scratch[place.rank].each(
+            bytes, [&](Index, Life& life) { life.end = std::max(life.end, span.end); });
+      }
+    };
+    use(operation.from, false);
+    for (const Place& to : operation.to) {
+      use(to, operation.kind != OpKind::reduce && operation.kind != OpKind::divide);
+    }
+  }
+  const std::vector<Index> reserved = extra_bytes(run.job(), run.plan.schedule);
+  for (Rank rank = 0; rank < std::ssize(run.ranks); ++rank) {
+    retire(rank, {0, reserved[rank]});
+    run.ranks[rank].reserved = reserved[rank];
+    run.ranks[rank].memory.add(0, run.trace.seconds, run.job().footprints[rank].staging_bytes);
+    run.ranks[rank].memory.finish();
+  }
+}
+
+void index_deliveries(Run& run) {
+  struct Origin {
+    Rank rank = 0;
+    int reduced_in = -1;  // the round of the last reduction
+  };
+  const Demand& demand = run.job().demand;
+  RangeMap<Origin> origins;
+  for (const Operation& operation : run.plan.schedule.operations) {
+    if (operation.kind != OpKind::reduce) continue;
+    origins.assign(operation.range, {operation.from.rank, operation.round});
+  }
+  run.carries_terms.resize(run.trace.spans.size());
+  for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
+    const Operation& operation = run.operation(id);
+    const Span& span = run.trace.spans[id];
+    Rank& first = run.origins.emplace_back(operation.from.rank);
+    if (operation.kind == OpKind::library) {
+      for (const Place& to : operation.to) {
+        run.ranks[to.rank].deliveries.push_back({{0, 1}, span.start, span.end, id, to.rank});
+      }
+    }
+    if (operation.range.empty() || (!is_message(operation) && operation.kind != OpKind::copy)) {
+      continue;
+    }
+    const Origin origin = origins.at(operation.range.begin);
+    run.carries_terms[id] = is_message(operation) && operation.round <= origin.reduced_in;
+    if (demand.has_value(demand.streams_in(operation.range).front(), first)) {
+      if (is_message(operation)) origins.assign(operation.range, {first});
+    } else if (!run.carries_terms[id]) {
+      first = origin.rank;
+    }
+    for (const Place& to : operation.to) {
+      if (to.space != Space::target) continue;
+      run.ranks[to.rank].deliveries.push_back({operation.range, span.start, span.end, id, first});
+    }
+  }
+  for (RankActivity& rank : run.ranks) {
+    std::sort(rank.deliveries.begin(), rank.deliveries.end(),
+              [](const Delivery& a, const Delivery& b) { return a.origin < b.origin; });
+  }
+}
+
+}  // namespace
+
+std::vector<Portion> RankActivity::portions(double time) const {
+  std::vector<Portion> found;
+  double all = 0;
+  for (const Delivery& d : deliveries) {
+    if (found.empty() || found.back().origin != d.origin) found.push_back({d.origin});
+    const double size = d.range.end - d.range.begin;
+    all += size;
+    found.back().size += size;
+    if (time >= d.end) {
+      found.back().arrived += size;
+    } else if (time > d.start) {
+      found.back().arrived += size * (time - d.start) / (d.end - d.start);
+    }
+  }
+  for (Portion& portion : found) {
+    portion.size /= all;
+    portion.arrived /= all;
+  }
+  return found;
+}
+
+double RankActivity::filled(double time) const {
+  double arrived = 0;
+  for (const Portion& portion : portions(time)) arrived += portion.arrived;
+  return arrived;
+}
+
+double Run::load(LinkId link, double time) const {
+  const double full = full_rate(links[link], job().topology.links()[link].bandwidth);
+  return std::min(1.0, links[link].level(time) / full);
+}
+
+std::vector<Flow> Run::flows(double time) const {
+  std::vector<Flow> found;
+  std::unordered_map<Index, std::size_t> known;
+  for (int id = 0; id < std::ssize(trace.spans); ++id) {
+    const Span& span = trace.spans[id];
+    if (time < span.start || time >= span.end) continue;
+    each_hop(operation(id), [&](Rank from, Rank to) {
+      const Index gpus = std::ssize(ranks);
+      const Index key = (from * gpus + to) * (gpus + 1) + (carries_terms[id] ? gpus : origins[id]);
+      const auto [entry, fresh] = known.try_emplace(key, found.size());
+      if (fresh) found.push_back({from, to, id, 0, carries_terms[id]});
+      found[entry->second].rate += operation(id).bytes() / (span.end - span.start);
+    });
+  }
+  return found;
+}
+
+Rank Run::bottleneck_rank() const {
+  if (!report.busiest_link) return -1;
+  const Topology& topology = job().topology;
+  const Link& link = topology.links()[*report.busiest_link];
+  for (const Rank rank : job().workload().ranks) {
+    const int owner = link.kind == Link::Kind::nvlink ? rank
+                      : link.kind == Link::Kind::nic  ? topology.port_of(rank)
+                                                      : topology.leaf_of(rank);
+    if (owner == link.owner) return rank;
+  }
+  return -1;
+}
+
+RunPtr index_run(Plan plan, Trace trace, Report report) {
+  auto run = std::make_shared<Run>();
+  run->plan = std::move(plan);
+  run->trace = std::move(trace);
+  run->report = std::move(report);
+  run->ranks.resize(run->job().cluster().gpus());
+  const std::array passes{index_deliveries, index_lanes, index_links, index_nodes, index_memory};
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    report_progress("indexing the trace", static_cast<double>(i) / passes.size());
+    passes[i](*run);
+  }
+  return run;
+}
+
+}  // namespace restitch::gui

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "gui/data/curve.hpp"
+#include "restitch/report/report.hpp"
+
+// A plan and its trace, indexed once on a background thread so that painting never visits every
+// operation.
+namespace restitch::gui {
+
+/// The part of an operation that is drawn.
+struct Bar {
+  double start = 0;
+  double end = 0;
+  int operation = 0;
+  Rank origin = 0;  // the rank that first held or finished its data
+  Lane lane = Lane::network;
+};
+
+/// Bars that do not overlap, in order.
+using Strip = std::vector<Bar>;
+
+struct LaneBars {
+  Strip merged;               // covers all the time that the lane is busy
+  std::vector<Strip> strips;  // operations side by side; empty where `merged` shows them all
+};
+
+/// Values reaching a rank's target.
+struct Delivery {
+  Range range;
+  double start = 0;
+  double end = 0;
+  int operation = 0;
+  Rank origin = 0;
+};
+
+/// The part of a target that comes from one rank, as shares of the whole target.
+struct Portion {
+  Rank origin = 0;
+  double size = 0;
+  double arrived = 0;
+};
+
+struct RankActivity {
+  std::array<LaneBars, lane_count> lanes;
+  std::vector<Delivery> deliveries;  // by origin
+  Curve memory;                      // extra bytes that hold live data
+  Index reserved = 0;                // extra bytes that the plan sets aside
+
+  [[nodiscard]] std::vector<Portion> portions(double time) const;
+  /// The share of the target that has arrived.
+  [[nodiscard]] double filled(double time) const;
+};
+
+/// Rates are summed over the ports of the job's ranks.
+struct NodeActivity {
+  int node = 0;
+  std::vector<Rank> ranks;
+  Curve out, in, nvlink;
+  double nic_bandwidth = 0;
+  double nvlink_bandwidth = 0;
+};
+
+/// All that one rank sends to another.
+struct Traffic {
+  Rank from = 0;
+  Rank to = 0;
+  Index bytes = 0;
+};
+
+/// The operations in flight between two ranks at one moment, with data of one origin.
+struct Flow {
+  Rank from = 0;
+  Rank to = 0;
+  int operation = 0;   // the first of them
+  double rate = 0;     // each operation's bytes over its duration, summed
+  bool terms = false;  // carries terms of a reduction rather than finished values
+};
+
+struct Run {
+  Plan plan;
+  Trace trace;
+  Report report;
+  Strip critical;
+  std::vector<bool> on_critical_path;  // by operation
+  std::vector<bool> carries_terms;     // by operation
+  std::vector<Rank> origins;           // by operation
+  std::vector<RankActivity> ranks;     // by rank
+  std::vector<NodeActivity> nodes;     // those of the job, ascending
+  std::vector<Curve> links;            // bytes per second, by link
+  Curve network, nvlink;               // bytes per second in all
+  std::vector<Traffic> traffic;
+
+  [[nodiscard]] const Job& job() const { return *plan.job; }
+  [[nodiscard]] const Operation& operation(int id) const { return plan.schedule.operations[id]; }
+  [[nodiscard]] bool simulated() const { return trace.origin.starts_with("simulated"); }
+  /// The rate that counts as fully loaded. A measured run did not use the scenario's links, so it
+  /// is held against its own peak.
+  [[nodiscard]] double full_rate(const Curve& curve, double nominal) const {
+    return simulated() && nominal > 0 ? nominal : std::max(curve.peak(), 1.0);
+  }
+  /// From 0 to 1.
+  [[nodiscard]] double load(LinkId link, double time) const;
+  [[nodiscard]] std::vector<Flow> flows(double time) const;
+  /// The first rank of the job that uses the busiest link, or -1.
+  [[nodiscard]] Rank bottleneck_rank() const;
+};
+
+using RunPtr = std::shared_ptr<const Run>;
+
+/// The plan must be one that verifies.
+RunPtr index_run(Plan plan, Trace trace, Report report);
+
+}  // namespace restitch::gui

@@ -1,0 +1,67 @@
+#include "gui/model/words.hpp"
+
+#include <QLocale>
+
+#include "restitch/base/quantity.hpp"
+#include "restitch/demand/locate.hpp"
+
+namespace restitch::gui {
+
+QString bytes_text(double bytes) { return qs(format_bytes(bytes)); }
+QString rate_text(double bytes_per_second) { return qs(format_rate(bytes_per_second)); }
+QString seconds_text(double seconds) { return qs(format_seconds(seconds)).replace("us", "µs"); }
+QString percent_text(double share) { return QString::number(qRound(share * 100)) + '%'; }
+
+QString ratio_text(double seconds, double floor) {
+  if (floor <= 0) return "–";
+  const double ratio = seconds / floor;
+  return QString::number(ratio, 'f', ratio < 10 ? 2 : ratio < 100 ? 1 : 0) + "×";
+}
+
+QString count_text(Index count, const QString& noun) {
+  const QString number = QLocale(QLocale::English).toString(qint64{count});
+  return noun.isEmpty() ? number : number + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+QString shape_text(const Shape& shape) {
+  QStringList sizes;
+  for (const Index size : shape) sizes << QString::number(size);
+  return shape.empty() ? "1" : sizes.join(" × ");
+}
+
+QString operation_title(const Run& run, int id) {
+  const Operation& operation = run.operation(id);
+  if (operation.kind == OpKind::library && run.plan.schedule.library) {
+    return "NCCL's own call: " + qs(run.plan.schedule.library->algorithm);
+  }
+  QString title = operation.kind == OpKind::transfer ? "send" : qs(name_of(operation.kind));
+  if (is_communication(operation.lane)) {
+    title += QString(" %1").arg(operation.from.rank);
+    const std::size_t shown = std::min<std::size_t>(operation.to.size(), 4);
+    for (std::size_t i = 0; i < shown; ++i) title += QString(" → %1").arg(operation.to[i].rank);
+    if (shown < operation.to.size())
+      title += QString(" → %1 more").arg(operation.to.size() - shown);
+  } else {
+    title += QString(" on rank %1").arg(operation.from.rank);
+  }
+  if (operation.bytes() > 0) title += ", " + bytes_text(operation.bytes());
+  return run.carries_terms[id] ? title + " to be reduced" : title;
+}
+
+QStringList operation_details(const Run& run, int id) {
+  const Operation& operation = run.operation(id);
+  const Span& span = run.trace.spans[id];
+  const double seconds = span.end - span.start;
+  QString when = QString("%1 lane, round %2: %3 from %4")
+                     .arg(qs(name_of(operation.lane)), QString::number(operation.round),
+                          seconds_text(seconds), seconds_text(span.start));
+  if (seconds > 0 && operation.bytes() > 0) when += ", " + rate_text(operation.bytes() / seconds);
+  return {operation_title(run, id) + (run.on_critical_path[id] ? ", on the critical path" : ""),
+          when,
+          operation.range.empty() ? "Names no range of a tensor"
+                                  : "Carries " + qs(describe_range(run.job(), operation.range)),
+          span.cause == no_operation ? "Waited for nothing"
+                                     : "Waited for " + operation_title(run, span.cause)};
+}
+
+}  // namespace restitch::gui

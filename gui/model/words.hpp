@@ -1,0 +1,30 @@
+#pragma once
+
+#include <QString>
+#include <QStringList>
+#include <string_view>
+
+#include "gui/data/run.hpp"
+
+// The wording that several views share.
+namespace restitch::gui {
+
+inline QString qs(std::string_view text) { return QString::fromUtf8(text.data(), text.size()); }
+
+QString bytes_text(double bytes);
+QString rate_text(double bytes_per_second);
+QString seconds_text(double seconds);
+QString percent_text(double share);
+/// "1.04×", or a dash where there is no floor.
+QString ratio_text(double seconds, double floor);
+/// "1 node", "1,024 GPUs"
+QString count_text(Index count, const QString& noun);
+/// "4 × 2"
+QString shape_text(const Shape& shape);
+
+/// "send 0 → 8, 4 MB"
+QString operation_title(const Run& run, int id);
+/// The title, when it ran, what it carried and what it waited for: a line each.
+QStringList operation_details(const Run& run, int id);
+
+}  // namespace restitch::gui

@@ -1,0 +1,247 @@
+#include "gui/views/stamps_view.hpp"
+
+#include <QAbstractItemView>
+#include <QAction>
+#include <QComboBox>
+#include <QCompleter>
+#include <QLineEdit>
+#include <QListView>
+#include <QSpinBox>
+#include <QStringListModel>
+#include <array>
+#include <cmath>
+
+#include "gui/model/words.hpp"
+
+namespace restitch::gui {
+namespace {
+
+QString stage_caption(Stage stage, const StampFocus& focus) {
+  const StampMap& map = focus.stamps.map;
+  switch (stage) {
+    case Stage::align:
+      return "Both layouts are cut into one grid, so that no cell straddles a shard on either "
+             "side.";
+    case Stage::stamp:
+      return QString(
+                 "Each source rank labels its cells: its rank, then the cell's local "
+                 "coordinates, as digits in base %1.")
+          .arg(map.base);
+    case Stage::gather:
+      return "The source ranks gather the stamps, so each has the whole grid, stamped by its own "
+             "replica.";
+    case Stage::send:
+      return QString(
+                 "Each target rank is sent the grid (rank %1 by rank %2), and cuts it by its "
+                 "own layout.")
+          .arg(focus.receiver())
+          .arg(map.sources[map.sender_of_target[focus.target]].rank);
+    case Stage::decode:
+      return "Each target rank divides its stamps by the base, to learn which rank holds each of "
+             "its cells, and where.";
+    case Stage::all_gather:
+      break;
+  }
+  return "The decoded routes are all-gathered, so every rank knows who sends which cell to whom.";
+}
+
+void draw_stepper(Scene& scene, QRectF& area, const StampFocus& focus) {
+  static constexpr std::array names{"Align", "Stamp", "Gather", "Send", "Decode", "All-gather"};
+  Ink& ink = scene.ink;
+  const int now = std::max(0, static_cast<int>(std::ceil(focus.stages_done)) - 1);
+  QRectF row = cut_top(area, 28);
+  const double width = (row.width() + 6) / stage_count;
+  for (int i = 0; i < stage_count; ++i) {
+    const QRectF step = cut_left(row, width).adjusted(0, 0, -6, 0);
+    const QColor color = i == now  ? theme().accent
+                         : i < now ? theme().tint(theme().accent, 0.13)
+                                   : theme().card;
+    ink.box(step, color, 14);
+    ink.text(step, QString("%1   %2").arg(i + 1).arg(names[i]),
+             {12,
+              i == now  ? text_on(color)
+              : i < now ? theme().accent
+                        : theme().muted,
+              true, Qt::AlignHCenter});
+    scene.spots.push_back(
+        {step, names[i], {}, [&session = scene.session, i](QPointF) { session.set_stage(i + 1); }});
+  }
+  ink.text(cut_top(area, 30), stage_caption(static_cast<Stage>(now), focus),
+           {.size = 13, .align = Qt::AlignHCenter});
+}
+
+/// The grid, with the two dims that are drawn taken as 1.
+Shape slices_of(const StampFocus& focus) {
+  Shape slices = focus.stamps.map.grid;
+  for (const int dim : {focus.row_dim, focus.column_dim}) {
+    if (dim >= 0 && dim < std::ssize(slices)) slices[dim] = 1;
+  }
+  return slices;
+}
+
+}  // namespace
+
+StampsView::StampsView(Session& session)
+    : View(session),
+      search_(new QLineEdit),
+      names_(new QStringListModel(this)),
+      rows_(new QComboBox),
+      columns_(new QComboBox),
+      slice_(new QSpinBox) {
+  auto* completer = new QCompleter(names_, this);
+  completer->setFilterMode(Qt::MatchContains);
+  completer->setCaseSensitivity(Qt::CaseInsensitive);
+  completer->setMaxVisibleItems(16);
+  static_cast<QListView*>(completer->popup())->setUniformItemSizes(true);
+  completer->popup()->setTextElideMode(Qt::ElideLeft);
+  search_->setCompleter(completer);
+  search_->setMaximumWidth(380);
+  add_control(search_, "tensor", "Find a tensor by any part of its name (Ctrl+F)");
+  static_cast<QBoxLayout*>(controls()->layout())->setStretchFactor(search_, 10);
+  add_control(rows_, "rows", "The dim drawn downwards");
+  add_control(columns_, "columns", "The dim drawn across");
+  add_control(slice_, "slice", "Which layer of cells to show of the other dims");
+  slice_->setPrefix("slice ");
+
+  const auto choose = [this](const QString& text) {
+    const QStringList names = names_->stringList();
+    qsizetype index = names.indexOf(text);
+    for (qsizetype i = 0; index < 0 && i < names.size(); ++i) {
+      if (names[i].contains(text, Qt::CaseInsensitive)) index = i;
+    }
+    if (index < 0 || text.isEmpty()) return;
+    this->session().show_tensor(static_cast<int>(index));
+    QTimer::singleShot(0, search_, &QLineEdit::clear);
+    setFocus();
+  };
+  connect(completer, qOverload<const QString&>(&QCompleter::activated), this, choose);
+  connect(search_, &QLineEdit::returnPressed, this, [this, choose] { choose(search_->text()); });
+  for (const auto& [box, other] : {std::pair{rows_, columns_}, {columns_, rows_}}) {
+    connect(box, &QComboBox::activated, this, [this, other = other](int dim) {
+      if (other->currentIndex() == dim) other->setCurrentIndex(dim == 0 ? 1 : 0);
+      show_slice();
+      update();
+    });
+  }
+  connect(slice_, &QSpinBox::valueChanged, this, [this](int slice) { select_slice(slice); });
+  session.watch(this, [this](Change change) {
+    if (change == Change::scenario) list_tensors();
+    if (change == Change::stamps) show_stamps();
+    if (change == Change::cursor && slice_->isVisible()) show_slice();
+  });
+  list_tensors();
+  show_stamps();
+}
+
+void StampsView::list_tensors() {
+  QStringList names;
+  if (const ScenarioPtr& scenario = session().scenario()) {
+    for (const Tensor& tensor : scenario->workload.tensors) names << qs(tensor.name);
+  }
+  names_->setStringList(names);
+  search_->setPlaceholderText("Find among " + count_text(names.size(), "tensor") + "…");
+  search_->setVisible(names.size() > 1);
+}
+
+void StampsView::show_stamps() {
+  page_shift_ = 0;
+  const auto& stamps = session().stamps();
+  const int dims = stamps ? static_cast<int>(stamps->tensor().shape().size()) : 0;
+  if (dims != rows_->count()) {
+    rows_->clear();
+    columns_->clear();
+    std::vector<std::pair<Index, int>> finest;
+    for (int dim = 0; dim < dims; ++dim) {
+      rows_->addItem(QString("↓ dim %1").arg(dim));
+      columns_->addItem(QString("→ dim %1").arg(dim));
+      finest.emplace_back(dim < std::ssize(stamps->map.grid) ? -stamps->map.grid[dim] : -1, dim);
+    }
+    std::sort(finest.begin(), finest.end());
+    if (dims > 1) rows_->setCurrentIndex(std::min(finest[0].second, finest[1].second));
+    columns_->setCurrentIndex(dims > 1 ? std::max(finest[0].second, finest[1].second) : -1);
+  }
+  for (QWidget* control : std::array<QWidget*, 3>{rows_, columns_, slice_}) {
+    control->setVisible(dims > 2);
+  }
+  show_slice();
+}
+
+void StampsView::show_slice() {
+  if (!session().stamps()) return;
+  const StampFocus shown = focus();
+  const Shape slices = slices_of(shown);
+  const Coordinates at = unravel(shown.cell, shown.stamps.map.grid);
+  Index slice = 0;
+  for (std::size_t dim = 0; dim < slices.size(); ++dim) {
+    slice = slice * slices[dim] + at[dim] % slices[dim];
+  }
+  const QSignalBlocker quiet(slice_);
+  slice_->setMaximum(static_cast<int>(volume(slices) - 1));
+  slice_->setValue(static_cast<int>(slice));
+}
+
+void StampsView::select_slice(int slice) {
+  const StampFocus shown = focus();
+  const Shape slices = slices_of(shown);
+  const Coordinates at = unravel(slice, slices);
+  Coordinates element = shown.element;
+  for (std::size_t dim = 0; dim < slices.size(); ++dim) {
+    if (slices[dim] > 1) element[dim] = shown.stamps.map.cuts[dim][at[dim]];
+  }
+  session().select_element(element, session().selection().rank);
+}
+
+StampFocus StampsView::focus() const {
+  const Stamps& stamps = *session().stamps();
+  const Selection& selection = session().selection();
+  const Layout& target = *stamps.tensor().target.layout;
+  const auto point = [](const Coordinates& element) {
+    Box box;
+    for (const Index at : element) box.push_back({at, at + 1});
+    return box;
+  };
+  Coordinates element = selection.element;
+  if (element.size() != target.shape().size() ||
+      !contains(whole_box(target.shape()), point(element))) {
+    // With no cell selected: the selected rank's first, or else the last of the grid.
+    const Shard* shard = target.shard_of(selection.rank);
+    if (shard == nullptr) shard = stamps.tensor().source.layout->shard_of(selection.rank);
+    element = first_element(shard != nullptr && !shard->tiles.empty()
+                                ? shard->tiles.front().box
+                                : stamps.box(stamps.map.cells() - 1));
+  }
+  const Box box = point(element);
+  const auto cell = std::find_if(target.cells().begin(), target.cells().end(),
+                                 [&](const Layout::Cell& c) { return contains(c.box, box); });
+  return {stamps,
+          rows_->currentIndex(),
+          columns_->currentIndex(),
+          element,
+          stamps.cell_at(element),
+          stamps.target_index(holder_of(target, *cell, selection.rank)),
+          session().stage()};
+}
+
+void StampsView::draw(Scene& scene, QRectF area) {
+  if (!session().stamps()) return draw_placeholder(scene.ink, area, session().stamps_problem());
+  const StampFocus shown = focus();
+  const Tensor& tensor = shown.stamps.tensor();
+  const StampMap& map = shown.stamps.map;
+  QString subtitle = qs(tensor.name) + "  ·  " + shape_text(tensor.shape());
+  if (tensor.count > 1) subtitle += QString("  ·  %1 copies").arg(tensor.count);
+  draw_heading(
+      scene.ink, area, qs(shown.stamps.scenario->name), subtitle,
+      {{QString("%1 → %2").arg(map.sources.size()).arg(map.targets.size()), "ranks"},
+       {count_text(map.cells(), {}), "cells"},
+       {bytes_text(static_cast<double>(volume(tensor.shape())) * size_of(tensor.source.dtype)),
+        "tensor"}});
+  draw_stepper(scene, area, shown);
+  QRectF cards = cut_bottom(area, std::clamp(area.height() * 0.26, 132.0, 200.0));
+  cut_bottom(area, 12);
+  draw_stamp_panels(scene, area, shown);
+  draw_cell_card(scene, cut_left(cards, (cards.width() - 14) / 2), shown);
+  cut_left(cards, 14);
+  draw_route_table(scene, cards, shown, page_shift_);
+}
+
+}  // namespace restitch::gui

@@ -1,0 +1,180 @@
+#include "gui/views/view.hpp"
+
+#include <QBuffer>
+#include <QMouseEvent>
+#include <QSvgGenerator>
+#include <QToolButton>
+#include <QToolTip>
+
+#include "gui/model/words.hpp"
+#include "restitch/base/files.hpp"
+
+namespace restitch::gui {
+
+View::View(Session& session) : session_(session), controls_(new QWidget(this)) {
+  auto* row = new QHBoxLayout(controls_);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->addStretch();
+  setMouseTracking(true);
+  setFocusPolicy(Qt::StrongFocus);
+  setAttribute(Qt::WA_OpaquePaintEvent);
+  setMinimumSize(680, 500);
+  session.watch(this, [this](Change change) {
+    if (change == Change::text || (change == Change::status && session_.run())) return;
+    // Spots point into the results that they were drawn from.
+    if (change != Change::cursor && change != Change::status) spots_.clear();
+    update();
+  });
+}
+
+double View::duration() const { return session_.run() ? session_.run()->trace.seconds : 0; }
+
+void View::add_control(QWidget* control, const QString& name, const QString& tip) {
+  control->setObjectName(name);
+  control->setToolTip(tip);
+  control->setAccessibleName(tip);
+  controls_->layout()->addWidget(control);
+}
+
+void View::add_button(const QString& text, const QString& tip, std::function<void()> action) {
+  auto* button = new QToolButton;
+  button->setText(text);
+  connect(button, &QToolButton::clicked, this, std::move(action));
+  add_control(button, text, tip);
+}
+
+QRectF View::spot(const QString& name) const {
+  for (const Spot& spot : spots_) {
+    if (spot.name == name) return spot.area;
+  }
+  return {};
+}
+
+QString View::tip_at(QPointF point) const {
+  for (auto spot = spots_.rbegin(); spot != spots_.rend(); ++spot) {
+    if (spot->tip && spot->area.contains(point)) return spot->tip(point);
+  }
+  return {};
+}
+
+bool View::event(QEvent* event) {
+  if (event->type() != QEvent::ToolTip) return QWidget::event(event);
+  const auto* help = static_cast<QHelpEvent*>(event);
+  QToolTip::showText(help->globalPos(), tip_at(help->pos()), this);
+  return true;
+}
+
+void View::mouseMoveEvent(QMouseEvent* event) {
+  const bool clickable = std::any_of(spots_.begin(), spots_.end(), [&](const Spot& spot) {
+    return spot.click && spot.area.contains(event->position());
+  });
+  setCursor(clickable ? Qt::PointingHandCursor : Qt::ArrowCursor);
+  if (QToolTip::isVisible()) {
+    QToolTip::showText(event->globalPosition().toPoint(), tip_at(event->position()), this);
+  }
+}
+
+bool View::click_at(QPointF point) {
+  for (auto spot = spots_.rbegin(); spot != spots_.rend(); ++spot) {
+    if (!spot->click || !spot->area.contains(point)) continue;
+    const auto click = spot->click;  // which may clear the spots
+    click(point);
+    update();
+    return true;
+  }
+  return false;
+}
+
+void View::mouseReleaseEvent(QMouseEvent* event) {
+  if (event->button() == Qt::LeftButton && !click_at(event->position())) session_.select_rank(-1);
+}
+
+void View::draw_all(QPainter& painter, QSize size, std::vector<Spot>& spots) {
+  painter.fillRect(QRect({}, size), theme().paper);
+  Ink ink(painter);
+  Scene scene{ink, session_, spots};
+  draw(scene, QRectF({}, size).adjusted(20, 14, -20, -12));
+}
+
+void View::paintEvent(QPaintEvent* /*event*/) {
+  QPainter painter(this);
+  spots_.clear();
+  draw_all(painter, size(), spots_);
+}
+
+void View::export_to(const QString& path, QSize size) {
+  QBuffer content;
+  content.open(QIODevice::WriteOnly);
+  const auto draw_on = [&](QPaintDevice& device) {
+    QPainter painter(&device);
+    std::vector<Spot> unused;
+    on_screen_ = false;
+    draw_all(painter, size, unused);
+    on_screen_ = true;
+    update();  // the layout that the pointer is held against
+  };
+  if (path.endsWith(".svg", Qt::CaseInsensitive)) {
+    QSvgGenerator svg;
+    svg.setOutputDevice(&content);
+    svg.setResolution(96);
+    svg.setSize(size);
+    svg.setViewBox(QRect({}, size));
+    svg.setTitle(session_.name().toHtmlEscaped());
+    svg.setDescription("Drawn by Restitch");
+    draw_on(svg);
+    // Qt names one family only, which the reader's machine may lack.
+    content.buffer().replace("font-family=\"Inter\"", "font-family=\"Inter, Arial, sans-serif\"");
+  } else if (path.endsWith(".png", Qt::CaseInsensitive)) {
+    QImage image(size * 2, QImage::Format_RGB32);
+    image.setDevicePixelRatio(2);
+    draw_on(image);
+    image.save(&content, "PNG");
+  } else {
+    throw InputError(path.toStdString() + ": the name must end in .png or .svg");
+  }
+  write_atomically(path.toStdString(), content.data().toStdString());
+}
+
+void View::draw_heading(Ink& ink, QRectF& area, const QString& title, const QString& subtitle,
+                        const std::vector<Figure>& figures) {
+  QRectF row = cut_top(area, 44);
+  cut_top(area, 10);
+  const Type value{.size = 18, .bold = true, .align = Qt::AlignRight};
+  for (auto figure = figures.rbegin(); figure != figures.rend() && row.width() > 400; ++figure) {
+    QRectF cell = cut_right(row, 24 + std::max(Ink::width(figure->value, value),
+                                               Ink::width(figure->label, small_print())));
+    ink.text(cut_top(cell, 26), figure->value, value);
+    ink.text(cell, figure->label, small_print(Qt::AlignRight));
+  }
+  ink.text(cut_top(row, 26), title, {.size = 19, .bold = true});
+  ink.text(row, subtitle, {.color = theme().muted});
+}
+
+bool View::draw_run_heading(Ink& ink, QRectF& area) const {
+  const RunPtr& run = session_.run();
+  if (!run) {
+    draw_placeholder(ink, area);
+    return false;
+  }
+  const Report& report = run->report;
+  draw_heading(
+      ink, area, qs(report.scenario),
+      QString("%1  ·  %2 on %3 (%4)  ·  %5")
+          .arg(qs(report.strategy), count_text(std::ssize(run->job().workload().ranks), "GPU"),
+               count_text(std::ssize(run->nodes), "node"), qs(run->job().cluster().preset),
+               count_text(report.operations, "operation")),
+      {{seconds_text(report.time_s), run->simulated() ? "simulated" : "measured"},
+       {ratio_text(report.time_s, report.floor_s), "of the floor"},
+       {bytes_text(report.network_bytes), "network"},
+       {bytes_text(report.nvlink_bytes), "NVLink"}});
+  return true;
+}
+
+void View::draw_placeholder(Ink& ink, const QRectF& area, const QString& reason) const {
+  const QString text = !reason.isEmpty() ? reason
+                       : session_.busy() ? "Working…"
+                                         : "Nothing to show until the scenario is planned.";
+  ink.paragraph(inset(area, 40), text, {15, theme().muted, false, Qt::AlignHCenter});
+}
+
+}  // namespace restitch::gui

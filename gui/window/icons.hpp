@@ -1,0 +1,13 @@
+#pragma once
+
+#include <QIcon>
+#include <cstdint>
+
+namespace restitch::gui {
+
+enum class Icon : std::uint8_t { application, choose, play, pause, back, forward };
+
+/// In colours that suit both themes.
+QIcon make_icon(Icon icon);
+
+}  // namespace restitch::gui
