@@ -38,7 +38,7 @@ void refuse_foreign_keys(const Node& node, const Framework& framework) {
                           "expert_parallel", "layers_per_stage"}) {
     const Node* value = node.find(key);
     if (value == nullptr || std::ranges::count(own, key) != 0) continue;
-    if (value->scalar == "1" || to_lower(value->scalar) == "false") continue;
+    if (value->kind == Node::Kind::null || value->scalar == "1" || to_lower(value->scalar) == "false") continue;
     value->fail(
         fmt::format("{} has no `{}`; it takes {}", framework.name, key, fmt::join(own, ", ")));
   }
@@ -55,7 +55,8 @@ Degrees read_degrees(const Node& node, const Framework& framework) {
     }
   }
   if (const Node* flag = node.find("expert_parallel")) degrees.expert_parallel = flag->boolean();
-  if (const Node* stages = node.find("layers_per_stage")) {
+  const Node* stages = node.find("layers_per_stage");
+  if (stages != nullptr && stages->kind != Node::Kind::null) {
     for (const Node& layers : stages->items()) {
       degrees.layers_per_stage.push_back(layers.integer(0, limits::tensors));
     }
