@@ -74,6 +74,14 @@ TEST(ModelBugReport, Pytorch163843UnevenStridedShards) {
               ElementsAre("g0 g1", "g3 g4", "g2", "g5"));
 }
 
+// As PyTorch 2.13's fully_shard does. Its own placements would give row 31 to the first of these.
+TEST(ModelLayout, FsdpCutsWhatAnUnevenTpLeft) {
+  const Workload workload = weight_sync_of(tiny_model("llama", "intermediate_size: 37"),
+                                           "framework: torchtitan, gpus: 6, tp: 2");
+  EXPECT_EQ(buffer_rows(workload, gate_weight, Side::source, 4), "g14 g15 g16 g17 g18");
+  EXPECT_EQ(buffer_rows(workload, gate_weight, Side::source, 5), "g31 g32 g33 g34 g35 g36");
+}
+
 TEST(ModelBugReport, Pytorch150862UnevenMeshesDoNotFlatten) {
   EXPECT_THAT(source_gate_rows(6,
                                "framework: fsdp2, gpus: 4, rules: [{match: '*gate_proj*', mesh: "
@@ -279,6 +287,14 @@ TEST(ModelRules, TheFirstMatchingRuleWinsAndRanksNameAStage) {
   EXPECT_EQ(workload.tensors[1].stage, 1);
 }
 
+TEST(ModelRules, DtensorMovesAModelWithinOneMesh) {
+  const JobPtr job = job_of(weight_sync_text(
+      tiny_model("llama"), "framework: fsdp2, gpus: 4",
+      "framework: fsdp2, gpus: 4, rules: [{match: '*_proj.weight', placements: [Shard(1)]}]",
+      "colocated: true"));
+  EXPECT_EQ(naive_run(make_plan(job, "dtensor")), "");
+}
+
 TEST(ModelFp8, QuantisingAtTheSourceSendsOneByteAndTheScales) {
   const auto needed = [](const std::string& source, const std::string& more) {
     return job_of(weight_sync_text(model_of_three_blocks, source,
@@ -355,6 +371,12 @@ TEST(ModelLegality, NamesTheRuleTheNumbersAndTheNearestLegalChoice) {
        "gpus: 6, or gpus: 9, or dp_replicate: 2"},
       {"Llama-3.1-8B", "megatron, gpus: 8, tp: 2, dp: 2", "leave dp 4 of the 8 GPUs, not 2",
        "dp: 4, or gpus: 4"},
+      {"Qwen3-0.6B", "torchtitan, gpus: 32, pp: 2, dtype: fp8",
+       "a tied embedding cannot be split by pp 2", "pp: 1"},
+      {"{from: Llama-3.1-8B, head_dim: 256}", "torchtitan, gpus: 1, dtype: fp8",
+       "would store the rows in another order", "dtype: bfloat16"},
+      {"{from: Qwen3-0.6B, intermediate_size: 192}", "vllm, gpus: 1, dtype: fp8",
+       "from row 192, column 0 of a fused buffer", "dtype: bfloat16"},
       {deepseek, "vllm, gpus: 32, tp: 32, dtype: fp8", "an FP8 block of 128x128 must not be split",
        "tp: 16"},
       {"{from: Qwen3-235B-A22B, num_hidden_layers: 1}", "vllm, gpus: 8, tp: 8, dtype: fp8",

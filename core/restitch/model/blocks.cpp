@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "restitch/model/deployment.hpp"
 
@@ -71,10 +72,15 @@ struct BlockGrid {
   }
 
   [[nodiscard]] Shard mirrored_scales(const Shard& shard) const {
+    std::set<Range> columns;
+    Index width = 0;
+    for (const Tile& tile : shard.tiles) {
+      if (columns.insert(tile.box[1]).second) width += tile.box[1].size();
+    }
     Shard scales{.ranks = shard.ranks};
     for (const Tile& tile : shard.tiles) {
       const Box blocks = blocks_of(shard, tile.box);
-      const Index width = tile.strides[0];
+      if (tile.strides[0] != width) split(shard, "would store the rows in another order");
       const Index row = tile.offset / width;
       const Index column = tile.offset % width;
       // Each matrix of a stack starts a new row of blocks, even after a short one.

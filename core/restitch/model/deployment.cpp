@@ -38,7 +38,9 @@ void refuse_foreign_keys(const Node& node, const Framework& framework) {
                           "expert_parallel", "layers_per_stage"}) {
     const Node* value = node.find(key);
     if (value == nullptr || std::ranges::count(own, key) != 0) continue;
-    if (value->kind == Node::Kind::null || value->scalar == "1" || to_lower(value->scalar) == "false") continue;
+    if (value->kind == Node::Kind::null || value->scalar == "1" ||
+        to_lower(value->scalar) == "false")
+      continue;
     value->fail(
         fmt::format("{} has no `{}`; it takes {}", framework.name, key, fmt::join(own, ", ")));
   }

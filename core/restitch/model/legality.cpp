@@ -99,6 +99,11 @@ class ChoiceFinder {
     if (fault.blames == &Degrees::gpus) return for_gpu_count();
     add_neighbours(choices, fault.blames);
     add_whole_experts(choices);
+    if (choices.empty()) {
+      // Other faults stand in the way of every value; they get their own message next.
+      ignores_other_faults_ = true;
+      add_neighbours(choices, fault.blames);
+    }
     return choices;
   }
 
@@ -135,10 +140,10 @@ class ChoiceFinder {
     return degree_faults(model_, framework(), degrees);
   }
 
-  /// Whether the change leaves no fault in `changed` and brings no new one. Faults elsewhere get
-  /// their own message next.
+  /// Whether the change leaves no fault in `changed` and brings no new one.
   bool mends(const Degrees& degrees, Degree changed) {
     const std::vector<Fault> faults = faults_of(degrees);
+    if (ignores_other_faults_) return std::ranges::count(faults, changed, &Fault::blames) == 0;
     if (!faults.empty()) {
       return std::ranges::all_of(faults, [&](const Fault& fault) {
         return fault.blames != changed &&
@@ -165,8 +170,9 @@ class ChoiceFinder {
     Degrees degrees = given_;
     degrees.*degree = value;
     const Index unit = gpu_unit(model_, framework(), degrees);
-    degrees.gpus = std::max(unit, (given_.gpus + unit / 2) / unit * unit);
-    if (degrees.gpus > limits::ranks || !mends(degrees, degree)) return false;
+    const Index gpus = std::max(unit, (given_.gpus + unit / 2) / unit * unit);
+    if (gpus <= limits::ranks) degrees.gpus = gpus;
+    if (!mends(degrees, degree)) return false;
     choices.push_back(fmt::format(
         "{}: {}{}", key_of(degree), value,
         degrees.gpus == given_.gpus ? "" : fmt::format(" with gpus: {}", degrees.gpus)));
@@ -223,6 +229,7 @@ class ChoiceFinder {
   const Degrees& given_;
   Deployment trial_;
   std::vector<Fault> faults_;
+  bool ignores_other_faults_ = false;
 };
 
 /// A trainer's `dp` and `dp_shard` follow from its GPU count. Where they are given, they must
@@ -248,8 +255,7 @@ void require_stated_data_parallelism(const Deployment& side) {
   const Node* key = blamed != nullptr ? side.node->find(key_of(blamed)) : nullptr;
   (key != nullptr ? key : side.node)
       ->fail(fmt::format("in {}, {}. Nearest legal: {}", side.framework->name, rule,
-                         choices.empty() ? fmt::format("{}: 1, with other changes", key_of(blamed))
-                                         : fmt::format("{}", fmt::join(choices, ", or "))));
+                         fmt::join(choices, ", or ")));
 }
 
 }  // namespace
