@@ -34,8 +34,13 @@ class AutoSearch {
 
   Schedule run() && {
     const std::optional<Collective>& collective = job_.workload().collective;
-    if (!collective || collective->op != CollectiveOp::barrier) search_pipelines();
+    const bool barrier = collective && collective->op == CollectiveOp::barrier;
+    // On many healthy ranks, routing an all-reduce chunk by chunk is slow and loses to the rails.
+    const bool fixed_first = collective && collective->op == CollectiveOp::all_reduce &&
+                             collective->ranks.size() > 128 && job_.cluster().faults.empty();
+    if (!barrier && !fixed_first) search_pipelines();
     try_fixed_strategies();
+    if (fixed_first && !best_) search_pipelines();
     if (best_) return std::move(*best_);
     if (!least_extra_) throw NotApplicable(obstacle_);
     const Node& cap = job_.scenario.document.at("options").at("extra_memory");

@@ -50,9 +50,10 @@ std::vector<Parcel> interleaved_parcels(const Job& job, Index max_operations,
                                           parts_for(demand.format(stream), stream.range,
                                                     job.options().bucket / parcels_per_bucket)));
     refuse_if_above(deliveries += receivers * static_cast<double>(parts), max_operations);
-    // Diagonals of the holder-by-needer table, so that senders start on different receivers.
+    // Diagonals of the holder-by-needer table, so that senders start on different receivers. They
+    // wrap round the shorter side, so that each has every holder and every needer.
     const std::size_t diagonal = static_cast<std::size_t>(stream.holders + stream.needers) %
-                                 std::max(demand.holder_sets.size(), demand.needer_sets.size());
+                                 std::min(demand.holder_sets.size(), demand.needer_sets.size());
     for (int i = 0; i < parts; ++i) {
       keyed.emplace_back(static_cast<double>(i) / static_cast<double>(parts), diagonal,
                          Parcel{&stream, even_part(stream.range, parts, i), i});
