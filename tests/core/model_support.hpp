@@ -11,6 +11,8 @@
 
 namespace restitch::test {
 
+inline const std::string one_gpu = "framework: fsdp2, gpus: 1";
+
 /// A scenario's text. `model` is a name, a path or a map; the sides are the insides of maps.
 inline std::string weight_sync_text(const std::string& model, const std::string& source,
                                     const std::string& target, const std::string& more = "") {
@@ -20,10 +22,8 @@ inline std::string weight_sync_text(const std::string& model, const std::string&
       model, source, target, more);
 }
 
-inline Workload weight_sync_of(const std::string& model,
-                               const std::string& source = "framework: fsdp2, gpus: 1",
-                               const std::string& target = "framework: fsdp2, gpus: 1",
-                               const std::string& more = "") {
+inline Workload weight_sync_of(const std::string& model, const std::string& source = one_gpu,
+                               const std::string& target = one_gpu, const std::string& more = "") {
   const std::string text = weight_sync_text(model, source, target, more);
   return read_scenario(parse_document(text, "test.yaml"), "test.yaml").workload;
 }

@@ -19,7 +19,8 @@ constexpr std::uint64_t max_safetensors_header = 100'000'000;  // the format's o
 /// The file opens with the header's length, as 8 little-endian bytes. The header is a JSON map from
 /// each tensor's name to its dtype and shape.
 std::string safetensors_header(const std::filesystem::path& path) {
-  if (!std::filesystem::is_regular_file(path)) throw InputError("there is no such file");
+  if (std::error_code failure; !std::filesystem::is_regular_file(path, failure))
+    throw InputError("there is no such file");
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("the file cannot be opened");
   std::array<char, 8> prefix{};

@@ -40,8 +40,8 @@ std::vector<Index> vllm_layers(Index layers, Index pp) {
 
 Mesh vllm_mesh(const Degrees& degrees, const std::vector<Rank>& ranks, Index stage) {
   Mesh mesh{.shape = {degrees.stage_gpus() / degrees.tp, degrees.tp}};
-  for (Index position = 0; position < degrees.gpus; ++position) {
-    if (position / degrees.tp % degrees.pp == stage) mesh.ranks.push_back(ranks[position]);
+  for (Index first = stage * degrees.tp; first < degrees.gpus; first += degrees.pp * degrees.tp) {
+    mesh.ranks.insert(mesh.ranks.end(), ranks.begin() + first, ranks.begin() + first + degrees.tp);
   }
   return mesh;
 }
