@@ -149,6 +149,16 @@ TEST_P(CollectiveAlgorithm, GivesTheRightNumbersOn1To17Ranks) {
   }
 }
 
+TEST_P(CollectiveAlgorithm, GivesTheRightNumbersInLargeChunks) {
+  for (const std::string& op : GetParam().ops) {
+    if (op == "all_to_all_v") continue;
+    const JobPtr job =
+        collective_job(fmt::format("op: {}, ranks: 0-3, size: 80028, reduce: avg", op),
+                       "preset: h100, gpus_per_node: 2, nic: {bandwidth: 100 MB/s}");
+    EXPECT_EQ(test::naive_run(make_plan(job, GetParam().name)), "") << op;
+  }
+}
+
 TEST_P(CollectiveAlgorithm, TakesASizeOfZero) {
   for (const std::string& op : GetParam().ops) {
     const JobPtr job =

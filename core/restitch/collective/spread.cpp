@@ -13,10 +13,11 @@ namespace restitch::collective {
 namespace {
 
 /// Chunks multiply a plan only up to these sizes, past which it costs seconds and gains little.
-constexpr Index pipelined_operations = 320'000;
+constexpr Index pipelined_operations = 250'000;
 constexpr Index pipelined_operations_per_rank = 3'000;
 /// Beyond this many rounds for each lost one, less than 3% is left to gain.
 constexpr Index rounds_per_lost_round = 32;
+constexpr Index least_grains_per_chunk = 32;
 /// Keeps chunks from becoming absurdly small on a cluster where a round costs nothing.
 constexpr double least_round_seconds = 1e-6;
 
@@ -41,6 +42,12 @@ bool adding_outweighs_rounds(const Job& job, const Spread& spread) {
 }
 
 }  // namespace
+
+Range Chunk::of(Range range) const {
+  const Index unit = range.size() >= least_grains_per_chunk * count * grain ? grain : 1;
+  const Range units = even_part({0, ceil_div(range.size(), unit)}, count, index);
+  return intersect(range, {range.begin + units.begin * unit, range.begin + units.end * unit});
+}
 
 std::vector<Block> blocks_of(const Job& job, std::span<const Rank> owners) {
   const Demand& demand = job.demand;
@@ -93,10 +100,11 @@ Schedule schedule_of(const Job& job, Index max_operations, const Pipeline& pipel
     exchange.add(std::move(whole), 0);
   } else {
     method += fmt::format(", in {} chunks", chunks);
+    const Index grain = 2 * std::ssize(job.workload().ranks);  // a tree has two stripes a rank
     for (int chunk = 0; chunk < chunks; ++chunk) {
       // Consecutive chunks take turns, the one adding while the other sends.
       const int turn = pipeline.period % stride == 0 ? chunk % stride : 0;
-      exchange.add(pipeline.spread({chunk, chunks}), chunk * pipeline.period + turn);
+      exchange.add(pipeline.spread({chunk, chunks, grain}), chunk * pipeline.period + turn);
     }
   }
   return std::move(exchange).finish(std::move(method));

@@ -43,8 +43,11 @@ struct Spread {
 struct Chunk {
   Index index = 0;
   Index count = 1;
+  /// Large chunks are multiples of this, so that they divide evenly among ranks and stripes. Ranks
+  /// then keep in step, which also makes a simulation several times faster.
+  Index grain = 1;
 
-  [[nodiscard]] Range of(Range range) const { return even_part(range, count, index); }
+  [[nodiscard]] Range of(Range range) const;
 };
 
 struct Pipeline {
