@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* size_key = "collective.size";
 constexpr const char* size_columns =
-    "{}{:>12} {:>13} {:>9} {:>6} {:>5} {:>11} {:>8} {:>8} {:>9}  {}\n";
+    "{}{:>12} {:>13} {:>9} {:>6} {:>5} {:>11} {:>8} {:>8} {:>10}  {}\n";
 
 std::string size_title(const Scenario& scenario, const Json& result) {
   const Collective& collective = *scenario.workload.collective;

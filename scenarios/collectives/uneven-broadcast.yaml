@@ -2,4 +2,5 @@
 cluster: {preset: ideal}
 collective: {op: broadcast, ranks: 0-11, root: 5, size: 1 GB}
 expect:
-  time_s: {min: 5 ms, max: 5.5 ms}
+  floor_s: {min: 4.99 ms, max: 5.01 ms}
+  time_s: {max: 5.5 ms}
