@@ -1,5 +1,6 @@
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QFileInfo>
 #include <QRegularExpression>
 #include <QSettings>
 #include <QTemporaryDir>
@@ -27,7 +28,8 @@ Arguments read_arguments(int argc, char** argv) {
   const QCoreApplication application(argc, argv);
   QCommandLineParser parser;
   parser.setApplicationDescription("Shows how a scenario, plan or trace of Restitch moves data.");
-  parser.addPositionalArgument("FILE", "A scenario, plan or trace. Default: an example.", "[FILE]");
+  parser.addPositionalArgument("FILE", "A scenario, plan or trace, or the name of an example.",
+                               "[FILE]");
   const QCommandLineOption help({"h", "help"}, "Prints this help.");
   parser.addOption(help);
   const QCommandLineOption version = parser.addVersionOption();
@@ -120,9 +122,7 @@ int run_program(int argc, char** argv) {
                       : arguments.theme == "dark");
   MainWindow window;
   window.show_view(arguments.view);
-  if (arguments.file.isEmpty()) {
-    window.open_walkthrough();
-  } else {
+  if (QFileInfo(arguments.file).isFile() || !window.open_example(arguments.file)) {
     exporting ? window.session().open(arguments.file) : window.open(arguments.file);
   }
   if (exporting) {

@@ -17,19 +17,21 @@ void Curve::add(const Curve& finished) {
   }
 }
 
-void Curve::finish() {
+void Curve::finish(double most) {
   std::sort(changes_.begin(), changes_.end(),
             [](const Change& a, const Change& b) { return a.time < b.time; });
   int open = 0;
+  double level = 0;
   Point point;
   for (std::size_t i = 0; i < changes_.size();) {
     point.area += point.level * (changes_[i].time - point.time);
     point.time = changes_[i].time;
     for (; i < changes_.size() && changes_[i].time == point.time; ++i) {
-      point.level += changes_[i].by;
+      level += changes_[i].by;
       open += changes_[i].by > 0 ? 1 : -1;
     }
-    if (open == 0) point.level = 0;  // rounding must not leave an idle link looking busy
+    if (open == 0) level = 0;  // rounding must not leave an idle link looking busy
+    point.level = std::min(level, most);
     peak_ = std::max(peak_, point.level);
     points_.push_back(point);
   }

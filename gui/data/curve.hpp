@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <vector>
 
 namespace restitch::gui {
@@ -11,7 +12,8 @@ class Curve {
   /// Raises the level from `start` to `end`. Queries see it after `finish`.
   void add(double start, double end, double level);
   void add(const Curve& finished);
-  void finish();
+  /// Levels above `most` are cut to it.
+  void finish(double most = std::numeric_limits<double>::infinity());
 
   [[nodiscard]] bool empty() const { return points_.empty(); }
   [[nodiscard]] double peak() const { return peak_; }

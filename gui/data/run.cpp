@@ -11,6 +11,7 @@ namespace restitch::gui {
 namespace {
 
 constexpr std::size_t max_strips = 8;
+constexpr int block_operations = 256;
 
 /// A value for every index, stored as runs.
 template <class Value>
@@ -117,6 +118,9 @@ void index_links(Run& run) {
   std::vector<LinkId> route;
   for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
     const Span& span = run.trace.spans[id];
+    if (id % block_operations == 0) run.blocks.push_back(span);
+    run.blocks.back().start = std::min(run.blocks.back().start, span.start);
+    run.blocks.back().end = std::max(run.blocks.back().end, span.end);
     const Index bytes = run.operation(id).bytes();
     each_hop(run.operation(id), [&](Rank from, Rank to) {
       sent[from * gpus + to] += bytes;
@@ -127,7 +131,10 @@ void index_links(Run& run) {
       }
     });
   }
-  for (Curve& link : run.links) link.finish();
+  // An operation's mean rate hides how its share changed, so a sum of means can pass the link's.
+  for (std::size_t link = 0; link < run.links.size(); ++link) {
+    run.links[link].finish(run.simulated() ? topology.links()[link].rate : unlimited);
+  }
   for (const auto& [pair, bytes] : sent) {
     run.traffic.push_back({static_cast<Rank>(pair / gpus), static_cast<Rank>(pair % gpus), bytes});
   }
@@ -150,11 +157,29 @@ void index_nodes(Run& run) {
     node.in.add(run.links[topology.nic(rank, Direction::in)]);
     node.nic_bandwidth += topology.links()[nic].bandwidth;
   }
-  for (NodeActivity& node : run.nodes) {
+  const auto finish = [](NodeActivity& node) {
     for (Curve* curve : {&node.out, &node.in, &node.nvlink}) curve->finish();
+  };
+  for (NodeActivity& node : run.nodes) {
+    finish(node);
     run.network.add(node.in);
     run.nvlink.add(node.nvlink);
   }
+  const int count = static_cast<int>(run.nodes.size());
+  while (count > 12 && count > run.group_size * 16) run.group_size *= 2;
+  if (count > 12) run.group_size = std::max(run.group_size, 4);
+  for (int i = 0; run.group_size > 1 && i < count; ++i) {
+    const NodeActivity& node = run.nodes[i];
+    if (i % run.group_size == 0) run.groups.push_back({.node = node.node});
+    NodeActivity& group = run.groups.back();
+    group.ranks.insert(group.ranks.end(), node.ranks.begin(), node.ranks.end());
+    group.out.add(node.out);
+    group.in.add(node.in);
+    group.nvlink.add(node.nvlink);
+    group.nic_bandwidth += node.nic_bandwidth;
+    group.nvlink_bandwidth += node.nvlink_bandwidth;
+  }
+  for (NodeActivity& group : run.groups) finish(group);
   run.network.finish();
   run.nvlink.finish();
 }
@@ -214,12 +239,9 @@ void index_deliveries(Run& run) {
   run.carries_terms.resize(run.trace.spans.size());
   for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
     const Operation& operation = run.operation(id);
-    const Span& span = run.trace.spans[id];
     Rank& first = run.origins.emplace_back(operation.from.rank);
     if (operation.kind == OpKind::library) {
-      for (const Place& to : operation.to) {
-        run.ranks[to.rank].deliveries.push_back({{0, 1}, span.start, span.end, id, to.rank});
-      }
+      for (const Place& to : operation.to) run.ranks[to.rank].deliveries.push_back({{0, 1}, id});
     }
     if (operation.range.empty() || (!is_message(operation) && operation.kind != OpKind::copy)) {
       continue;
@@ -233,43 +255,35 @@ void index_deliveries(Run& run) {
     }
     for (const Place& to : operation.to) {
       if (to.space != Space::target) continue;
-      run.ranks[to.rank].deliveries.push_back({operation.range, span.start, span.end, id, first});
+      run.ranks[to.rank].deliveries.push_back({operation.range, id});
     }
   }
-  for (RankActivity& rank : run.ranks) {
-    std::sort(rank.deliveries.begin(), rank.deliveries.end(),
-              [](const Delivery& a, const Delivery& b) { return a.origin < b.origin; });
+}
+
+void index_arrivals(Run& run) {
+  const bool by_origin = run.job().workload().ranks.size() <= most_ranks_in_detail;
+  const double instant = std::max(run.trace.seconds, 1e-9) * 1e-6;  // for what takes no time
+  for (Rank rank = 0; rank < std::ssize(run.ranks); ++rank) {
+    RankActivity& activity = run.ranks[rank];
+    double all = 0;
+    for (const Delivery& delivery : activity.deliveries) all += delivery.range.size();
+    for (const Delivery& delivery : activity.deliveries) {
+      const Span& span = run.trace.spans[delivery.operation];
+      const double start = std::min(span.start, span.end - instant);
+      const double size = delivery.range.size() / all;
+      activity.arriving.add(start, span.end, size / (span.end - start));
+      if (!by_origin) continue;
+      Portion& portion =
+          activity.portions[run.plan.schedule.library ? rank : run.origins[delivery.operation]];
+      portion.size += size;
+      portion.arriving.add(start, span.end, size / (span.end - start));
+    }
+    activity.arriving.finish();
+    for (auto& [origin, portion] : activity.portions) portion.arriving.finish();
   }
 }
 
 }  // namespace
-
-std::vector<Portion> RankActivity::portions(double time) const {
-  std::vector<Portion> found;
-  double all = 0;
-  for (const Delivery& d : deliveries) {
-    if (found.empty() || found.back().origin != d.origin) found.push_back({d.origin});
-    const double size = d.range.end - d.range.begin;
-    all += size;
-    found.back().size += size;
-    if (time >= d.end) {
-      found.back().arrived += size;
-    } else if (time > d.start) {
-      found.back().arrived += size * (time - d.start) / (d.end - d.start);
-    }
-  }
-  for (Portion& portion : found) {
-    portion.size /= all;
-    portion.arrived /= all;
-  }
-  return found;
-}
-
-double RankActivity::filled(double time) const {
-  double arrived = 0;
-  for (const Portion& portion : portions(time)) arrived += portion.arrived;
-  return arrived;
-}
 
 double Run::load(LinkId link, double time) const {
   const double full = full_rate(links[link], job().topology.links()[link].bandwidth);
@@ -279,9 +293,11 @@ double Run::load(LinkId link, double time) const {
 std::vector<Flow> Run::flows(double time) const {
   std::vector<Flow> found;
   std::unordered_map<Index, std::size_t> known;
+  const auto idle = [time](const Span& span) { return time < span.start || time >= span.end; };
   for (int id = 0; id < std::ssize(trace.spans); ++id) {
     const Span& span = trace.spans[id];
-    if (time < span.start || time >= span.end) continue;
+    if (idle(blocks[id / block_operations])) id += block_operations - 1;
+    if (idle(span)) continue;
     each_hop(operation(id), [&](Rank from, Rank to) {
       const Index gpus = std::ssize(ranks);
       const Index key = (from * gpus + to) * (gpus + 1) + (carries_terms[id] ? gpus : origins[id]);
@@ -312,7 +328,8 @@ RunPtr index_run(Plan plan, Trace trace, Report report) {
   run->trace = std::move(trace);
   run->report = std::move(report);
   run->ranks.resize(run->job().cluster().gpus());
-  const std::array passes{index_deliveries, index_lanes, index_links, index_nodes, index_memory};
+  const std::array passes{index_deliveries, index_arrivals, index_lanes,
+                          index_links,      index_nodes,    index_memory};
   for (std::size_t i = 0; i < passes.size(); ++i) {
     report_progress("indexing the trace", static_cast<double>(i) / passes.size());
     passes[i](*run);

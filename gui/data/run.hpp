@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -28,34 +29,34 @@ struct LaneBars {
   std::vector<Strip> strips;  // operations side by side; empty where `merged` shows them all
 };
 
-/// Values reaching a rank's target.
+/// The positions that an operation writes to a rank's target.
 struct Delivery {
   Range range;
-  double start = 0;
-  double end = 0;
   int operation = 0;
-  Rank origin = 0;
 };
 
-/// The part of a target that comes from one rank, as shares of the whole target.
+/// The part of a target that comes from one rank, in shares of the whole target.
 struct Portion {
-  Rank origin = 0;
   double size = 0;
-  double arrived = 0;
+  Curve arriving;  // per second
 };
+
+/// The most ranks of a job whose targets are told apart by origin.
+inline constexpr std::size_t most_ranks_in_detail = 400;
 
 struct RankActivity {
   std::array<LaneBars, lane_count> lanes;
-  std::vector<Delivery> deliveries;  // by origin
+  std::vector<Delivery> deliveries;
+  Curve arriving;                    // shares of the target per second
+  std::map<Rank, Portion> portions;  // by origin
   Curve memory;                      // extra bytes that hold live data
   Index reserved = 0;                // extra bytes that the plan sets aside
 
-  [[nodiscard]] std::vector<Portion> portions(double time) const;
   /// The share of the target that has arrived.
-  [[nodiscard]] double filled(double time) const;
+  [[nodiscard]] double filled(double time) const { return arriving.area(time); }
 };
 
-/// Rates are summed over the ports of the job's ranks.
+/// A node, or a group that begins with it. Rates are summed over the ports of the job's ranks.
 struct NodeActivity {
   int node = 0;
   std::vector<Rank> ranks;
@@ -90,9 +91,12 @@ struct Run {
   std::vector<Rank> origins;           // by operation
   std::vector<RankActivity> ranks;     // by rank
   std::vector<NodeActivity> nodes;     // those of the job, ascending
-  std::vector<Curve> links;            // bytes per second, by link
-  Curve network, nvlink;               // bytes per second in all
+  std::vector<NodeActivity> groups;    // of `group_size` nodes each; none for a small job
+  int group_size = 1;
+  std::vector<Curve> links;  // bytes per second, by link
+  Curve network, nvlink;     // bytes per second in all
   std::vector<Traffic> traffic;
+  std::vector<Span> blocks;  // each covers a fixed number of consecutive operations
 
   [[nodiscard]] const Job& job() const { return *plan.job; }
   [[nodiscard]] const Operation& operation(int id) const { return plan.schedule.operations[id]; }

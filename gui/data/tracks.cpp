@@ -26,18 +26,15 @@ void append_rank_tracks(const Run& run, Rank rank, std::vector<Track>& tracks) {
 
 void Outline::reveal(const Run& run, Rank rank) {
   for (int i = 0; i < std::ssize(run.nodes); ++i) {
-    if (run.nodes[i].node == run.job().cluster().node_of(rank)) nodes.insert(i);
+    if (run.nodes[i].node != run.job().cluster().node_of(rank)) continue;
+    open.emplace(Track::Kind::group, i / run.group_size);
+    open.emplace(Track::Kind::node, i);
   }
-  ranks.insert(rank);
+  open.emplace(Track::Kind::gpu, rank);
 }
 
 void Outline::toggle(const Track& track) {
-  std::set<int>& open = track.kind == Track::Kind::node ? nodes : ranks;
-  if (open.erase(track.owner) == 0) open.insert(track.owner);
-}
-
-bool Outline::is_open(const Track& track) const {
-  return (track.kind == Track::Kind::node ? nodes : ranks).contains(track.owner);
+  if (open.erase({track.kind, track.owner}) == 0) open.emplace(track.kind, track.owner);
 }
 
 Rank notable_rank(const Run& run) {
@@ -53,13 +50,20 @@ std::vector<Track> list_tracks(const Run& run, const Outline& outline, const Run
     const double full = std::max((run.*rate).peak(), rival != nullptr ? (rival->*rate).peak() : 0);
     tracks.push_back({.kind = kind, .height = 28, .full = full});
   }
+  const auto add_opened = [&](Track::Kind kind, int owner) {
+    return outline.is_open(tracks.emplace_back(Track{kind, owner, 0, 20}));
+  };
+  const auto add_rank = [&](Rank rank) {
+    if (add_opened(Track::Kind::gpu, rank)) append_rank_tracks(run, rank, tracks);
+  };
+  if (!run.groups.empty()) add_rank(notable_rank(run));
+  bool group_open = true;
   for (int node = 0; node < std::ssize(run.nodes); ++node) {
-    tracks.push_back({Track::Kind::node, node, 0, 20});
-    if (!outline.nodes.contains(node)) continue;
-    for (const Rank rank : run.nodes[node].ranks) {
-      tracks.push_back({Track::Kind::gpu, rank, 0, 20});
-      if (outline.ranks.contains(rank)) append_rank_tracks(run, rank, tracks);
+    if (!run.groups.empty() && node % run.group_size == 0) {
+      group_open = add_opened(Track::Kind::group, node / run.group_size);
     }
+    if (!group_open || !add_opened(Track::Kind::node, node)) continue;
+    for (const Rank rank : run.nodes[node].ranks) add_rank(rank);
   }
   return tracks;
 }

@@ -73,6 +73,11 @@ void Session::cancel() {
   report("Cancelled. Press F5 to plan again.");
 }
 
+void Session::dismiss() {
+  if (current_) report({}, 0);
+  select_rank(-1);
+}
+
 void Session::reset(const QString& name, const QString& path, const QString& text) {
   stop_work();
   name_ = name;

@@ -86,6 +86,8 @@ class Session : public QObject {
 
   void replan();
   void cancel();
+  /// Clears the selection, and a problem that is not about the text.
+  void dismiss();
   void show_point(Index point);
   void show_tensor(int index);
   /// While wanted, every strategy is run for the table.

@@ -8,6 +8,7 @@
 #include "gui/model/session.hpp"
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sweep.hpp"
 #include "restitch/trace/saved.hpp"
 #include "restitch/verify/verify.hpp"
@@ -62,6 +63,12 @@ QString rival_of(const std::vector<Contender>& table, const Run& run) {
   QString rival;
   for (const Contender& row : table) {
     if (!row.skipped.isEmpty() || row.strategy == qs(run.plan.strategy)) continue;
+    // A prediction has no operations to lay on a timeline.
+    const std::vector<Strategy>& known = fixed_strategies(run.job().workload());
+    if (std::any_of(known.begin(), known.end(), [&](const Strategy& strategy) {
+          return strategy.predicts_only && qs(strategy.name) == row.strategy;
+        }))
+      continue;
     if (row.seconds > 1.1 * run.trace.seconds) return row.strategy;
     if (rival.isEmpty()) rival = row.strategy;
   }
@@ -215,12 +222,14 @@ void Session::fill_table() {
 
 void Session::compare_with_strategy(const QString& strategy) {
   if (!current_) return;
+  problem_ = {};
   trace(rival_, "planning " + strategy, {"run", "--strategy", strategy}, {},
         [this](const RunPtr& run, auto&&...) { take_pair(nullptr, run, {}); });
 }
 
 void Session::compare_with_file(const QString& path) {
   if (!current_) return;
+  problem_ = {};
   rival_.compute("opening " + QFileInfo(path).fileName(), [this, path]() -> Worker::Then {
     Saved saved = load_saved(path.toStdString());
     require_valid(saved.plan);

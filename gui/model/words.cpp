@@ -29,6 +29,12 @@ QString shape_text(const Shape& shape) {
   return shape.empty() ? "1" : sizes.join(" × ");
 }
 
+QString nodes_text(const Run& run, const NodeActivity& nodes) {
+  const int last = run.job().cluster().node_of(nodes.ranks.back());
+  return last == nodes.node ? QString("node %1").arg(last)
+                            : QString("nodes %1–%2").arg(nodes.node).arg(last);
+}
+
 QString operation_title(const Run& run, int id) {
   const Operation& operation = run.operation(id);
   if (operation.kind == OpKind::library && run.plan.schedule.library) {

@@ -22,6 +22,8 @@ QString count_text(Index count, const QString& noun);
 /// "4 × 2"
 QString shape_text(const Shape& shape);
 
+/// "node 3", "nodes 8–15"
+QString nodes_text(const Run& run, const NodeActivity& nodes);
 /// "send 0 → 8, 4 MB"
 QString operation_title(const Run& run, int id);
 /// The title, when it ran, what it carried and what it waited for: a line each.

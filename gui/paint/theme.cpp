@@ -55,7 +55,7 @@ QScrollBar::handle { background: @line; border-radius: 4px; min-width: 24px; min
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 QToolTip { color: @text; background: @paper; border: 1px solid @line; padding: 5px; }
-#heading { font-weight: 600; padding-top: 6px; }
+#heading { font-weight: 600; padding-top: 6px; qproperty-indent: 0; }
 #caption { color: @muted; }
 #complaint { color: @danger; }
 #banner { color: @text; background: @alarm; border-left: 3px solid @danger; padding: 7px 12px; }

@@ -99,13 +99,15 @@ class SendsDiagram {
     const auto sample = [&](const QString& text, double width, Qt::PenStyle style) {
       ink_.key(row, text, [&](const QRectF& at) {
         const double y = at.center().y();
-        ink_.line({at.left(), y}, {at.right() - 6, y}, QPen(grey, width, style, Qt::FlatCap));
+        QPen pen(grey, width, style, Qt::FlatCap);
+        if (style == Qt::DashLine) pen.setDashPattern({2, 1});
+        ink_.line({at.left(), y}, {at.right() - 6, y}, pen);
         ink_.head({at.left(), y}, {at.right(), y}, 7, grey);
       });
     };
     sample("network send", 4, Qt::SolidLine);
     sample("NVLink all-gather or relay", 1.5, Qt::SolidLine);
-    sample("terms to reduce", 2, Qt::DotLine);
+    sample("terms to reduce", 2, Qt::DashLine);
     ink_.ramp(row, "link idle", "full", [](double share) { return theme().load(share); });
     ink_.label(row, "Data has the colour of its source rank", small_print(Qt::AlignRight));
   }
@@ -195,21 +197,25 @@ class SendsDiagram {
                  {ends_.pitch < 56 ? 9 : 11, theme().text, false, Qt::AlignHCenter});
       return;
     }
-    const double filled = activity.filled(time_);
+
     const QRectF caption = (inward > 0 ? cut_bottom : cut_top)(tile, 12);
+    draw_shard(tile, activity);
+    const double filled = activity.filled(time_);
     ink_.label(caption.adjusted(-3, 0, 3, 0), percent_text(filled),
                {ends_.pitch < 36 ? 9 : 10, theme().text, filled > 0.9999, Qt::AlignHCenter});
-    draw_shard(tile, activity);
   }
 
   /// The target as a row of columns, one for each rank that its values come from.
   void draw_shard(QRectF area, const RankActivity& activity) {
     const double width = area.width();
-    for (const Portion& portion : activity.portions(time_)) {
+    for (const auto& [origin, portion] : activity.portions) {
       QRectF column = cut_left(area, width * portion.size);
-      const QColor color = rank_color(portion.origin);
-      ink_.box(column, theme().tint(color, 0.15));
-      ink_.box(cut_bottom(column, column.height() * portion.arrived / portion.size), color);
+      const double share = portion.arriving.area(time_) / portion.size;
+      const auto paint = [&](const QRectF& part, const QColor& color) {
+        part.width() > 3 && part.height() > 1 ? ink_.fill(part, color) : ink_.box(part, color);
+      };
+      paint(column, theme().tint(rank_color(origin), 0.15));
+      paint(cut_bottom(column, column.height() * share), rank_color(origin));
     }
   }
 
@@ -281,7 +287,7 @@ class SendsDiagram {
       const QPointF tap(ports.nic.x(), heights[topology_.leaf_of(rank)]);
       const QColor color = theme().load(nic_load(rank));
       ink_.line(ports.nic, tap, QPen(theme().tint(color, nic_load(rank) > 0 ? 0.3 : 0.8), 1));
-      ink_.dot(tap, 2.5, color);
+      ink_.box({tap - QPointF(2, 2), QSizeF(4, 4)}, mix(metal, theme().muted, 0.45));
     }
     ink_.box(spine, metal, 5);
     const double oversubscription = topology_.cluster().oversubscription;
@@ -303,6 +309,7 @@ class SendsDiagram {
 }  // namespace
 
 bool diagram_fits(const Run& run, double width) {
+  if (run.job().workload().ranks.size() > most_ranks_in_detail) return false;
   width -= leaf_margin + spine_margin;
   const auto rows = arrange_nodes(run, width);
   return std::min(gpu_pitch(rows[0], width), gpu_pitch(rows[1], width)) >= least_pitch;

@@ -111,7 +111,7 @@ class MatrixPicture {
   }
 
   static QColor shade(bool nvlink, double share) {
-    return theme().tint(nvlink ? theme().nvlink : theme().outbound, 0.2 + 0.8 * share);
+    return theme().tint(nvlink ? theme().nvlink : theme().outbound, 0.18 + 0.82 * std::sqrt(share));
   }
 
   [[nodiscard]] QColor color_of(std::size_t at) const {
@@ -228,12 +228,14 @@ void draw_target_fill(Scene& scene, QRectF area, const Run& run) {
     const QRectF whole(area.topLeft() + QPointF(i % columns * size.width(), line * size.height()),
                        size);
     QRectF cell = inset(whole, size.width() > 5 ? 0.8 : 0);
-    ink.fill(cell, theme().tint(rank_color(rank), 0.18));
+
     const bool labelled = size.height() > 26 && size.width() > 20;
+    const QColor color = labelled ? rank_color(rank) : theme().inbound;
+    ink.fill(cell, theme().tint(color, 0.18));
     if (labelled)
       ink.label(cut_top(cell, 13), QString::number(rank),
                 {9, theme().text, false, Qt::AlignHCenter});
-    if (filled > 0) ink.fill(cut_bottom(cell, cell.height() * filled), rank_color(rank));
+    if (filled > 0) ink.fill(cut_bottom(cell, cell.height() * filled), color);
     if (rank == scene.session.selection().rank) ink.frame(whole, QPen(theme().text, 2));
     add_rank_spot(scene, whole, rank);
   }

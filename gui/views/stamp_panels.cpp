@@ -88,7 +88,7 @@ class StampPanels {
                small_print(Qt::AlignRight));
     ink_.text(cut_top(area, 16),
               panel != 1 ? mesh_text(holding)
-                         : shape_text(map_.grid) + " cells, " +
+                         : shape_text(map_.grid) + (map_.cells() == 1 ? " cell, " : " cells, ") +
                                (map_.uniform ? "the lcm of both sides" : "cut at every boundary"),
               small_print());
     QRectF notes = cut_bottom(area, 40).adjusted(0, 8, 0, 0);
@@ -255,7 +255,7 @@ class StampPanels {
     if (tiny) return ink_.fill(area, color);
     ink_.box(area, color, radius);
     if (panel == 0 && tensor_.source.layout->reduction().contributors > 1) {
-      ink_.hatch(area, with_alpha(Qt::white, 0.35), 8);
+      ink_.hatch(area, with_alpha(Qt::white, 0.3), 8);
     }
     if (focus_.done(Stage::stamp) == 0) return;
     QString note;

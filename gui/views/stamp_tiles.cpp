@@ -26,17 +26,20 @@ void draw_holders(Scene& scene, QRectF band, const std::vector<Rank>& ranks, dou
   const Type plain{10, {}, true, Qt::AlignHCenter};
   const double each =
       Ink::width(QString::number(*std::max_element(ranks.begin(), ranks.end())), plain) + 4;
-  const std::size_t count =
-      ranks.size() * each <= band.width() && ranks.size() <= 8 ? ranks.size() : 1;
-  const double width = band.width() / count;
+  const double word = Ink::width("rank ", plain) + 2;
+  const bool all = ranks.size() <= 8 && word + ranks.size() * each <= band.width();
+  const std::size_t count = all ? ranks.size() : 1;
+  const double width = (band.width() - word) / count;
   for (std::size_t i = 0; i < count; ++i) {
     const Rank rank = ranks[i];
-    const QRectF part = cut_left(band, width).adjusted(0, 0, i + 1 < count ? -1 : 0, 0);
+    const QRectF part =
+        cut_left(band, width + (i == 0 ? word : 0)).adjusted(0, 0, i + 1 < count ? -1 : 0, 0);
     scene.ink.box(part, rank_color(rank), radius);
     const Type type{part.height() < 11 ? 8 : 10, text_on(rank_color(rank)), true, Qt::AlignHCenter};
     const QString number = QString::number(rank);
     const QString more = count < ranks.size() ? QString(" +%1").arg(ranks.size() - 1) : "";
     for (const QString& text : {QString("rank " + number + more), QString(number + more), number}) {
+      if (i > 0 && text != number) continue;
       if (scene.ink.label(part.adjusted(1, 0, -1, 0), text, type)) break;
     }
     const auto tip = [ranks](QPointF) {
@@ -84,12 +87,11 @@ QRectF draw_tile(Scene& scene, QRectF area, const Layout& layout, const Layout::
       Ink::width(QString::number(std::max(shown, layout.shards().back().ranks.back())),
                  {.size = 10, .bold = true}) +
       10;
-  draw_holders(
-      scene,
-      flat ? cut_left(area, std::min(area.width() / 3,
-                                     ranks.size() > 1 ? 2 * name + 2 : std::max(name, 42.0)))
-           : cut_top(area, std::min(17.0, area.height() / 3)),
-      ranks, std::min(5.0, radius));
+  draw_holders(scene,
+               flat
+                   ? cut_left(area, std::min(area.width() / 3, name + (ranks.size() > 1 ? 52 : 26)))
+                   : cut_top(area, std::min(17.0, area.height() / 3)),
+               ranks, std::min(5.0, radius));
   if (size >= 20 || is_fused(shard)) {
     ink.frame(whole,
               QPen(color, size >= 40 ? 2 : 1, is_fused(shard) ? Qt::DashLine : Qt::SolidLine),

@@ -232,7 +232,7 @@ void StampsView::draw(Scene& scene, QRectF area) {
   draw_heading(
       scene.ink, area, qs(shown.stamps.scenario->name), subtitle,
       {{QString("%1 → %2").arg(map.sources.size()).arg(map.targets.size()), "ranks"},
-       {count_text(map.cells(), {}), "cells"},
+       {count_text(map.cells(), {}), map.cells() == 1 ? "cell" : "cells"},
        {bytes_text(static_cast<double>(volume(tensor.shape())) * size_of(tensor.source.dtype)),
         "tensor"}});
   draw_stepper(scene, area, shown);

@@ -15,7 +15,7 @@ QString link_label(const Link& link) {
          QString(link.direction == Direction::out ? " out" : " in");
 }
 
-bool is_summary(const Track& track) { return track.kind < Track::Kind::node; }
+bool is_summary(const Track& track) { return track.kind < Track::Kind::group; }
 
 }  // namespace
 
@@ -47,11 +47,15 @@ void TimelinePane::open_what_fits(double height) {
     if (total_height() * least_row_scale > height) outline_ = before;
     relist();
   };
-  try_opening([&] { outline_.reveal(*run_, notable_rank(*run_)); });
+  const Rank notable = notable_rank(*run_);
+  if (!run_->groups.empty()) {
+    return try_opening([&] { outline_.open.emplace(Track::Kind::gpu, notable); });
+  }
+  try_opening([&] { outline_.reveal(*run_, notable); });
   // Targets tell most, and they come last.
-  const int nodes = static_cast<int>(run_->nodes.size());
-  for (int i = nodes - 1; i >= std::max(0, nodes - 16); --i)
-    try_opening([&] { outline_.nodes.insert(i); });
+  for (int i = static_cast<int>(run_->nodes.size()) - 1; i >= 0; --i) {
+    try_opening([&] { outline_.open.emplace(Track::Kind::node, i); });
+  }
 }
 
 void TimelinePane::reveal(Rank rank) {
@@ -64,7 +68,11 @@ void TimelinePane::reveal(Rank rank) {
 void TimelinePane::open_all(bool open) {
   if (!run_) return;
   outline_ = {};
-  for (int i = 0; open && i < std::ssize(run_->nodes); ++i) outline_.nodes.insert(i);
+  fresh_ = false;
+  for (int i = 0; open && i < std::ssize(run_->nodes); ++i) {
+    outline_.open.emplace(Track::Kind::group, i / run_->group_size);
+    outline_.open.emplace(Track::Kind::node, i);
+  }
   relist();
 }
 
@@ -80,7 +88,7 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
   QRectF rest = area;
   const auto draw_row = [&](const Track& track, double height) {
     const QRectF row = cut_top(rest, height);
-    const bool heads = track.kind == Track::Kind::node;
+    const bool heads = track.kind == Track::Kind::node || track.kind == Track::Kind::group;
     const bool selected =
         track.kind >= Track::Kind::gpu && track.owner == scene.session.selection().rank;
     if (heads || selected)
@@ -99,12 +107,14 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
   const double length = total * scale - (window.top() - area.top());
   if (const Rank rank = std::exchange(scroll_to_, -1); rank >= 0) {
     double top = 0;
+    double last_node = 0;
     double node_top = 0;
     double bottom = 0;
     for (auto at = track; at != tracks_.end(); ++at) {
-      if (at->kind == Track::Kind::node && bottom == 0) node_top = top;
+      if (at->kind == Track::Kind::node) last_node = top;
       top += at->height * scale;
-      if (at->kind >= Track::Kind::gpu && at->owner == rank) bottom = top;
+      if (at->kind >= Track::Kind::gpu && at->owner == rank)
+        std::tie(node_top, bottom) = std::pair(last_node, top);
     }
     if (node_top < scroll_ || bottom > scroll_ + window.height()) {
       scroll_ = std::max(node_top, bottom + 40 - window.height());
@@ -145,7 +155,8 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
     ink.head(centre - way, centre + way, 6, theme().muted);
   };
   const auto flag_if = [&](bool bottleneck) {
-    if (bottleneck) ink.label(row, "bottleneck", {10, theme().danger, true, Qt::AlignRight});
+    const Type type{10, theme().danger, true, Qt::AlignRight};
+    if (bottleneck && !ink.label(row, "bottleneck", type)) ink.label(row, "!", type);
   };
   const Type heading{.size = 11, .bold = true};
   const Type figure{10, theme().muted, false, Qt::AlignRight};
@@ -159,16 +170,19 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
       ink.label(row, "peak " + rate_text((network ? run.network : run.nvlink).peak()), figure);
       return;
     }
+    case Track::Kind::group:
     case Track::Kind::node: {
-      const NodeActivity& node = run.nodes[track.owner];
-      const QString name = QString("node %1").arg(node.node);
-      foldable(name, 0);
+      const bool group = track.kind == Track::Kind::group;
+      const NodeActivity& node = (group ? run.groups : run.nodes)[track.owner];
+      const QString name = nodes_text(run, node);
+      foldable(name, group || run.groups.empty() ? 0 : 5);
       ink.word(row, name, heading);
       if (!outline_.is_open(track) && bottleneck_ >= node.ranks.front() &&
           bottleneck_ <= node.ranks.back()) {
         return flag_if(true);
       }
-      ink.label(row, QString("%1–%2").arg(node.ranks.front()).arg(node.ranks.back()), figure);
+      if (!group)
+        ink.label(row, QString("%1–%2").arg(node.ranks.front()).arg(node.ranks.back()), figure);
       return;
     }
     case Track::Kind::gpu: {

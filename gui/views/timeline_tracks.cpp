@@ -30,6 +30,8 @@ class TrackPainter {
         return draw_rate(row, run_.network, track.full, theme().outbound, "Network");
       case Track::Kind::nvlink:
         return draw_rate(row, run_.nvlink, track.full, theme().nvlink, "NVLink");
+      case Track::Kind::group:
+        return draw_node(row.adjusted(0, 2, 0, -2), run_.groups[track.owner]);
       case Track::Kind::node:
         return draw_node(row.adjusted(0, 2, 0, -2), run_.nodes[track.owner]);
       case Track::Kind::gpu:
@@ -94,16 +96,19 @@ class TrackPainter {
   }
 
   void draw_node(QRectF row, const NodeActivity& node) {
-    scene_.spots.push_back({.area = row, .tip = [&node, axis = axis_](QPointF point) {
+    scene_.spots.push_back({.area = row, .tip = [&run = run_, &node, axis = axis_](QPointF point) {
                               const double time = axis.time(point.x());
-                              return QString("Node %1\nNICs out: %2\nNICs in: %3\nNVLink: %4")
-                                  .arg(node.node)
+                              return QString("%1\nNICs out: %2\nNICs in: %3\nNVLink: %4")
+                                  .arg(nodes_text(run, node))
                                   .arg(rate_text(node.out.level(time)),
                                        rate_text(node.in.level(time)),
                                        rate_text(node.nvlink.level(time)));
                             }});
-    const double height = row.height() / 3;
+    int idle = 0;
+    for (const Curve* curve : {&node.out, &node.in, &node.nvlink}) idle += curve->empty() ? 1 : 0;
+    const double height = row.height() / std::max(1, 3 - idle);
     const auto band = [&](const Curve& curve, double nominal, const QColor& color) {
+      if (curve.empty()) return;
       constexpr int shades = 12;
       const QRectF strip = cut_top(row, height);
       each_column(curve, run_.full_rate(curve, nominal), shades, 2,
@@ -177,7 +182,7 @@ class TrackPainter {
 
   void draw_strip(const QRectF& row, const Strip& strip, bool labelled) {
     const bool critical = &strip == &run_.critical;
-    constexpr double least = 3;  // pixels; bars that begin within them are drawn as one
+    const double least = row.height() < 8 ? 6 : 3;  // pixels; bars within them are drawn as one
     const auto last = strip.end();
     auto bar = bar_after(strip.begin(), last, std::nextafter(axis_.begin, -1.0));
     while (bar != last && bar->start <= axis_.end) {
@@ -191,7 +196,7 @@ class TrackPainter {
           area.height() > 4) {
         ink_.fill({area.left(), area.bottom() - 2, area.width(), 2}, theme().text);
       }
-      if (labelled && area.width() > 38 && area.height() >= 11)
+      if (labelled && area.width() > 38 && area.height() >= 10)
         draw_name(area, bar->operation, color);
       bar = next;
     }
@@ -201,7 +206,7 @@ class TrackPainter {
 
   void draw_name(const QRectF& area, int id, const QColor& color) {
     const Operation& operation = run_.operation(id);
-    const Type type{10, text_on(color)};
+    const Type type{area.height() < 12 ? 9 : 10, text_on(color)};
     const QRectF room = area.adjusted(4, 0, -2, 0);
     if (area.width() > 110 && ink_.label(room, operation_title(run_, id), type)) return;
     ink_.label(room,

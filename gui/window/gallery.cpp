@@ -30,7 +30,8 @@ void draw_layout_sketch(Ink& ink, const QRectF& area, const Layout& layout) {
                                tile.height());
     }
     // Ranks that hold the same tile share it.
-    const std::vector<Rank> holders = ranks_of(layout, cell);
+    std::vector<Rank> holders = ranks_of(layout, cell);
+    holders.resize(std::min<std::size_t>(holders.size(), 8));
     const double width = tile.width() / holders.size();
     for (const Rank rank : holders) {
       ink.box(inset(cut_left(tile, width), width > 3 && tile.height() > 3 ? 0.4 : 0),
@@ -111,9 +112,12 @@ Gallery::Gallery(QWidget* parent, std::function<void(const Example&)> open)
   std::stable_partition(examples_.begin(), examples_.end(), [](const Example& example) {
     return example.name.find('/') == std::string_view::npos;
   });
+  std::stable_partition(examples_.begin(), examples_.end(),
+                        [](const Example& example) { return example.name == first_example; });
   for (const Example& example : examples_) {
     auto* item = new QListWidgetItem(qs(example.name), list_);
-    item->setData(description_role, qs(example.text).section('\n', 0, 0).mid(1).trimmed());
+    item->setData(description_role,
+                  qs(example.text).section('\n', 0, 0).mid(1).trimmed().remove('`'));
   }
   connect(search, &QLineEdit::textChanged, this, [this](const QString& word) {
     for (int row = 0; row < list_->count(); ++row) {

@@ -9,6 +9,9 @@ class QListWidget;
 
 namespace restitch::gui {
 
+/// The example that the program starts with.
+inline constexpr std::string_view first_example = "walkthrough";
+
 /// The built-in examples, each with a picture of its two layouts.
 class Gallery : public QDialog {
  public:

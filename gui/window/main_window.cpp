@@ -76,7 +76,7 @@ constexpr auto key_help = R"(<table cellspacing="6">
 <tr><td><b>Up, Down, Shift+wheel</b></td><td>Scroll the rows</td></tr>
 <tr><td><b>F</b></td><td>Fit the whole run</td></tr>
 <tr><td><b>E, C</b></td><td>Expand or collapse every node</td></tr>
-<tr><td><b>Escape</b></td><td>Cancel the work in progress, or clear the selection</td></tr>
+<tr><td><b>Escape</b></td><td>Cancel the work in progress, or clear the selection and any message</td></tr>
 </table>)";
 
 }  // namespace
@@ -195,6 +195,11 @@ void MainWindow::make_menus() {
   file->addSeparator();
   file->addAction("&Quit", QKeySequence("Ctrl+Q"), this, [this] { close(); });
 
+  QMenu* edit = menuBar()->addMenu("&Edit");
+  const auto* editor = findChild<QPlainTextEdit*>("text");
+  edit->addAction("&Undo", QKeySequence("Ctrl+Z"), editor, &QPlainTextEdit::undo);
+  edit->addAction("&Redo", QKeySequence("Ctrl+Shift+Z"), editor, &QPlainTextEdit::redo);
+
   QMenu* views = menuBar()->addMenu("&View");
   for (int i = 0; i < tabs_->count(); ++i) {
     views->addAction(tabs_->tabText(i), QKeySequence(QString("Ctrl+%1").arg(i + 1)), this,
@@ -222,7 +227,7 @@ void MainWindow::make_menus() {
   QMenu* run = menuBar()->addMenu("&Run");
   run->addAction("&Plan again", Qt::Key_F5, this, [this] { session_.replan(); });
   run->addAction("&Cancel or deselect", Qt::Key_Escape, this,
-                 [this] { session_.busy() ? session_.cancel() : session_.select_rank(-1); });
+                 [this] { session_.busy() ? session_.cancel() : session_.dismiss(); });
   run->addSeparator();
   run->addActions(transport_->actions());
 
@@ -281,10 +286,13 @@ void MainWindow::show_view(const QString& name) {
   tabs_->setCurrentIndex(static_cast<int>(view_names.indexOf(name)));
 }
 
-void MainWindow::open_walkthrough() {
+bool MainWindow::open_example(const QString& name) {
   for (const Example& example : examples()) {
-    if (example.name == "walkthrough") session_.open_example(qs(example.name), qs(example.text));
+    if (qs(example.name) != (name.isEmpty() ? qs(first_example) : name)) continue;
+    session_.open_example(qs(example.name), qs(example.text));
+    return true;
   }
+  return false;
 }
 
 void MainWindow::fill_recent(QMenu* menu) {

@@ -28,8 +28,8 @@ class MainWindow : public QMainWindow {
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] View& view() const;
   void show_view(const QString& name);
-  /// The example that the program starts with.
-  void open_walkthrough();
+  /// With no name, the one to start with. False where there is no such example.
+  bool open_example(const QString& name = {});
   /// Asks for a file where `path` is empty.
   void open(const QString& path);
 

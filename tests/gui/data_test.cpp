@@ -158,7 +158,7 @@ TEST(IndexedRun, FollowsDataThroughARelay) {
   const RunPtr run = relayed_run();
   EXPECT_EQ(run->ranks[8].filled(1.9), 0);
   EXPECT_DOUBLE_EQ(run->ranks[8].filled(2.25), 0.25);
-  EXPECT_EQ(run->ranks[8].deliveries.at(0).origin, 0);
+  EXPECT_DOUBLE_EQ(run->ranks[8].portions.at(0).size, 1);
   EXPECT_EQ(delivery_of(*run, 0, {7}, 8), 1);
   EXPECT_EQ(delivery_of(*run, 0, {7}, 9), std::nullopt);
   EXPECT_DOUBLE_EQ(run->ranks[9].memory.level(2.9), 50e9);

@@ -52,7 +52,7 @@ class Window : public testing::Test {
     window = std::make_unique<MainWindow>(program.c_str());
     window->show();
     ASSERT_TRUE(QTest::qWaitForWindowActive(window.get()));
-    window->open_walkthrough();
+    window->open_example();
   }
   void start_settled() {
     start();
@@ -293,6 +293,33 @@ options: {strategy: direct})");
   window->repaint();
   EXPECT_EQ(view.tip_at(view.spot("ranks").topLeft() + QPointF(4, 4)).toStdString(),
             "rank 56 → rank 120: 1 kB");
+  click("rank 100");
+  show(3);
+  EXPECT_FALSE(window->view().spot("nodes 12–15").isNull());
+  EXPECT_FALSE(window->view().spot("rank 100").isNull());
+}
+
+TEST_F(Window, AnotherKindOfWorkloadStartsWorkingAndCanBeUndone) {
+  start_settled();
+  const std::string before = text();
+  QTest::keyClick(&find<QComboBox>("kind"), Qt::Key_Down);
+  type("collective.size", "1 MiB");
+  settle();
+  ASSERT_EQ(banner(), "");
+  EXPECT_EQ(session().run()->job().workload().collective->bytes, 1 << 20);
+  EXPECT_THAT(text(), HasSubstr("gpus_per_node: 4"));
+  for (int i = 0; i < 10; ++i) press(Qt::Key_Z, Qt::ControlModifier);
+  EXPECT_EQ(text(), before);
+  EXPECT_FALSE(session().modified());
+}
+
+TEST_F(Window, StepsThroughTheSweepPoints) {
+  start_settled();
+  open_text(text() + "sweep: {redistribute.tensors.0.dtype: [int8, float32]}\n");
+  EXPECT_EQ(session().run()->report.needed_bytes, 8192 * 8192);
+  QTest::keyClick(&find<QSpinBox>("point"), Qt::Key_Up);
+  settle();
+  EXPECT_EQ(session().run()->report.needed_bytes, 8192 * 8192 * 4);
 }
 
 TEST_F(Window, ComparesStrategiesOnOneAxis) {
@@ -306,6 +333,21 @@ TEST_F(Window, ComparesStrategiesOnOneAxis) {
   EXPECT_EQ(second->plan.strategy, "gather-broadcast");
   EXPECT_GT(second->trace.seconds, session().run()->trace.seconds);
   EXPECT_EQ(static_cast<AxisView&>(window->view()).axis().end, second->trace.seconds);
+}
+
+TEST_F(Window, ValidatesAndLaysMeasuredBesideSimulated) {
+  start_settled();
+  type("redistribute.tensors.*.shape", "64, 64");
+  show(4);
+  settle();
+  push("Validate on CPU");
+  settle();
+  ASSERT_EQ(banner(), "");
+  const Comparing& pair = session().comparing();
+  EXPECT_TRUE(pair.first->simulated());
+  EXPECT_FALSE(pair.second->simulated());
+  EXPECT_EQ(pair.first->plan.schedule, pair.second->plan.schedule);
+  EXPECT_EQ(pair.verdict.toStdString(), "8.19 kB checked, 0 wrong");
 }
 
 TEST_F(Window, OpensPlansAndTracesOfTheCommandLine) {
