@@ -54,7 +54,11 @@ struct World::Mpi {
             "a longer --timeout",
             format_seconds(timeout), occasion));
       }
-      if (seconds_since(start) > 1e-3) std::this_thread::sleep_for(std::chrono::microseconds(50));
+      if (seconds_since(start) < 1e-3) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
     }
   }
 };
