@@ -42,7 +42,7 @@ redistribute:
     return fmt::format(R"(
 weight_sync:
   model: {{model_type: llama, hidden_size: 256, intermediate_size: 512, num_hidden_layers: 1,
-          num_attention_heads: 2, num_key_value_heads: 2, vocab_size: 300}}
+          num_attention_heads: 4, num_key_value_heads: 4, vocab_size: 300}}
   source: {{framework: megatron, gpus: 2, tp: 2}}
   target: {{framework: vllm, gpus: 2, tp: 2, dtype: float8_e4m3fn, quantize: {}}})",
                        quantize);

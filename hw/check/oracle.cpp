@@ -30,8 +30,8 @@ Pattern quantized_pattern(const Workload& workload, const Storage& storage) {
           .real = is_real(codes),
           .tensor = static_cast<std::uint32_t>(q.tensor),
           .limit = exact_limit(codes),
-          .rows = static_cast<std::uint32_t>(shape.size() < 2 ? 1 : shape.end()[-2]),
-          .columns = static_cast<std::uint32_t>(shape.empty() ? 1 : shape.back()),
+          .rows = static_cast<std::uint32_t>(shape[0]),
+          .columns = static_cast<std::uint32_t>(shape[1]),
           .block = static_cast<std::uint32_t>(q.block)};
 }
 

@@ -61,8 +61,7 @@ void run_on_host(char* arena, const Kernel& kernel) {
   for (const Move& move : kernel.moves) move_on_host(arena, move);
   for (const Quantize& task : kernel.quantizes) {
     for (std::uint32_t chunk = 0; chunk < chunks_of(task); ++chunk) {
-      const QuantizeThread whole(arena, task, chunk, 0, 1);
-      whole.write(whole.largest_magnitude());
+      QuantizeThread(arena, task, chunk, 0, 1).write(largest_in_block(arena, &task, chunk, 0, 1));
     }
   }
 }

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -26,9 +27,12 @@ struct Cancelled {};
 
 class Count {
  public:
+  /// Wakes the waiters only when one of them can go on.
   void add(Index amount = 1) {
-    const std::lock_guard lock(mutex_);
-    value_ += amount;
+    std::unique_lock lock(mutex_);
+    if ((value_ += amount) < awaited_) return;
+    awaited_ = never;
+    lock.unlock();
     changed_.notify_all();
   }
   void cancel() {
@@ -41,14 +45,20 @@ class Count {
   void wait_for(Index target) {
     if (value_ >= target) return;
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return value_ >= target || cancelled_; });
-    if (cancelled_) throw Cancelled{};
+    while (value_ < target) {
+      if (cancelled_) throw Cancelled{};
+      awaited_ = std::min(awaited_, target);
+      changed_.wait(lock);
+    }
   }
 
  private:
+  static constexpr Index never = std::numeric_limits<Index>::max();
+
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<Index> value_ = 0;
+  Index awaited_ = never;  // the lowest target
   bool cancelled_ = false;
 };
 

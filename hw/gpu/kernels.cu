@@ -34,11 +34,13 @@ __global__ void __launch_bounds__(chunk_threads)
   if (threadIdx.x == 0) largest = 0;
   __syncthreads();
   const Chunk chunk = chunk_of_block(batch);
-  const Quantize task = batch.tasks[chunk.task];
-  const QuantizeThread share(arena, task, chunk.index, threadIdx.x, chunk_threads);
-  atomicMax(&largest, __float_as_uint(share.largest_magnitude()));
+  const Quantize* listed = batch.tasks + chunk.task;
+  const float seen = largest_in_block(arena, listed, chunk.index, threadIdx.x, chunk_threads);
+  atomicMax(&largest, __float_as_uint(seen));
   __syncthreads();
-  share.write(__uint_as_float(largest));
+  const Quantize task = *listed;
+  QuantizeThread(arena, task, chunk.index, threadIdx.x, chunk_threads)
+      .write(__uint_as_float(largest));
 }
 
 __global__ void __launch_bounds__(chunk_threads)

@@ -24,6 +24,10 @@ struct Quantize {
   std::uint32_t rows = 0;
   std::uint32_t columns = 0;
   std::uint32_t block = 1;
+  // Where the rows of a block are stored apart, `parts` consecutive tasks make up one row of
+  // blocks.
+  std::uint32_t part = 0;
+  std::uint32_t parts = 1;
 
   [[nodiscard]] RESTITCH_SHARED std::uint32_t blocks_along(std::uint32_t size) const {
     return (size + block - 1) / block;
@@ -65,7 +69,7 @@ class QuantizeThread {
     for (std::uint32_t i = thread_; i < elements_; i += threads_) {
       store_element(element(task_.codes, i), dtype, from_real(value(i) / scale, dtype));
     }
-    if (thread_ != 0) return;
+    if (thread_ != 0 || task_.part != 0) return;
     store_element(arena_ + task_.scales.at(row_ / task_.block, column_ / task_.block),
                   task_.scales.dtype, from_real(scale, task_.scales.dtype));
   }
@@ -88,5 +92,19 @@ class QuantizeThread {
   std::uint32_t row_, column_;
   std::uint32_t columns_, elements_;
 };
+
+/// The largest magnitude that the thread sees of a block, in all of its parts. `task` is in its
+/// list.
+RESTITCH_SHARED float largest_in_block(char* arena, const Quantize* task, std::uint32_t chunk,
+                                       std::uint32_t thread, std::uint32_t threads) {
+  float largest = 0;
+  const Quantize* first = task - task->part;
+  for (std::uint32_t part = 0; part < task->parts; ++part) {
+    const float own =
+        QuantizeThread(arena, first[part], chunk, thread, threads).largest_magnitude();
+    if (own > largest) largest = own;
+  }
+  return largest;
+}
 
 }  // namespace restitch::hw

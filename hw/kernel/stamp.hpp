@@ -30,7 +30,7 @@ struct Pattern {
   std::uint32_t contributors = 1;
   std::uint32_t contributor = 0;
   std::uint32_t divisor = 1;
-  std::uint32_t rows = 1;  // the last two dims, and the side of a block, where quantised
+  std::uint32_t rows = 1;  // the matrix, and the side of a block, where quantised
   std::uint32_t columns = 1;
   std::uint32_t block = 1;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "restitch/base/error.hpp"
 #include "restitch/demand/locate.hpp"
@@ -75,49 +76,69 @@ void compile_zero_fill(const Resolver& r, Rank rank, Kernel& kernel) {
   }
 }
 
-/// Where the rank keeps the scales of a box of whole blocks.
-Tile scales_of(const Tensor& tensor, const Quantization& q, Rank rank, const Box& box) {
-  Box blocks = box;
-  bool whole = box.size() >= 2;
-  for (std::size_t dim = box.size() - 2; whole && dim < box.size(); ++dim) {
-    whole = box[dim].begin % q.block == 0 &&
-            (box[dim].end % q.block == 0 || box[dim].end == tensor.shape()[dim]);
-    blocks[dim] = {box[dim].begin / q.block, ceil_div(box[dim].end, q.block)};
+/// The shard's matrices in groups: one of whole blocks, or all that share one row of blocks, as
+/// heads shorter than a block do when they are stored apart.
+std::vector<std::vector<Tile>> block_groups(const Shard& shard, Index all_rows, Index block) {
+  std::vector<std::vector<Tile>> groups;
+  std::map<std::pair<Index, Range>, std::vector<Tile>> shared;  // by row of blocks, and columns
+  for (const Tile& tile : shard.tiles) {
+    const auto [begin, end] = tile.box[0];
+    const Index first = std::min(end, ceil_div(begin, block) * block);
+    const Index last = std::max(first, end == all_rows ? end : end / block * block);
+    const auto rows_of = [&](Range rows) { return tile.narrow({rows, tile.box[1]}); };
+    if (first < last) groups.push_back({rows_of({first, last})});
+    for (const Range rows : {Range{begin, first}, Range{last, end}}) {
+      if (!rows.empty()) shared[{rows.begin / block, tile.box[1]}].push_back(rows_of(rows));
+    }
   }
-  if (const Shard* shard = q.scales.layout->shard_of(rank); whole && shard != nullptr) {
+  for (auto& [key, parts] : shared) groups.push_back(std::move(parts));
+  return groups;
+}
+
+/// Where the rank keeps the scales of a group.
+Tile scales_of(const Tensor& tensor, const Quantization& q, Rank rank,
+               const std::vector<Tile>& group) {
+  const Box& box = group.front().box;
+  Box blocks;
+  Index missing = 1;
+  for (const int dim : {0, 1}) {
+    blocks.push_back({box[dim].begin / q.block, ceil_div(box[dim].end, q.block)});
+    missing *=
+        std::min(blocks[dim].end * q.block, tensor.shape()[dim]) - blocks[dim].begin * q.block;
+  }
+  for (const Tile& part : group) missing -= volume(part.box);
+  if (const Shard* shard = q.scales.layout->shard_of(rank); missing == 0 && shard != nullptr) {
     for (const Tile& tile : shard->tiles) {
       if (contains(tile.box, blocks)) return tile.narrow(blocks);
     }
   }
-  throw InputError(fmt::format("rank {} cannot quantise {} {}: it is not whole {} x {} blocks",
+  throw InputError(fmt::format("rank {} cannot quantise {} {}: it lacks part of a {} x {} block",
                                rank, tensor.name, to_string(box), q.block, q.block));
 }
 
 void compile_quantize(const Resolver& r, Rank rank, Side side, Kernel& kernel) {
   const Workload& workload = r.job.workload();
+  const auto small = [](Index value) { return static_cast<std::uint32_t>(value); };
   for (std::size_t index = 0; index < workload.quantizations.size(); ++index) {
     const Quantization& q = workload.quantizations[index];
     const Tensor& tensor = workload.tensors[q.tensor];
     const Shard* shard = tensor.on(side).layout->shard_of(rank);
     if (q.side != side || shard == nullptr) continue;
-    const Storages::Quantized parts = r.storages.of_quantization(index);
-    for (const Tile& tile : shard->tiles) {
-      const Tile scales = scales_of(tensor, q, rank, tile.box);
-      // One task for each matrix: each copy, and each index of the leading dims.
-      const Shape sizes = extents(tile.box);
-      Shape leading{tensor.count};
-      leading.insert(leading.end(), sizes.begin(), sizes.end() - 2);
-      for (Index matrix = 0; matrix < volume(leading); ++matrix) {
-        const std::vector<Index> at = unravel(matrix, leading);
-        const auto matrix_of = [&](const Storage& storage, const Tile& stored) {
-          View view = view_of_tile(r.arena, storage, rank, at[0], stored);
-          for (std::size_t d = 1; d < at.size(); ++d) view.start += at[d] * view.steps[d - 1];
-          return Matrix{view.start, view.steps.end()[-2], view.steps.back(), storage.dtype};
+    const Storages::Quantized stored = r.storages.of_quantization(index);
+    for (const std::vector<Tile>& group : block_groups(*shard, tensor.shape()[0], q.block)) {
+      const Tile scales = scales_of(tensor, q, rank, group);
+      for (Index copy = 0; copy < tensor.count; ++copy) {
+        const auto matrix = [&](const Storage& storage, const Tile& tile) {
+          const View view = view_of_tile(r.arena, storage, rank, copy, tile);
+          return Matrix{view.start, view.steps[0], view.steps[1], storage.dtype};
         };
-        kernel.quantizes.push_back(
-            {matrix_of(parts.values, tile), matrix_of(parts.codes, tile),
-             matrix_of(parts.scales, scales), static_cast<std::uint32_t>(sizes.end()[-2]),
-             static_cast<std::uint32_t>(sizes.back()), static_cast<std::uint32_t>(q.block)});
+        for (Index part = 0; part < std::ssize(group); ++part) {
+          const Tile& tile = group[part];
+          kernel.quantizes.push_back({matrix(stored.values, tile), matrix(stored.codes, tile),
+                                      matrix(stored.scales, scales), small(tile.box[0].size()),
+                                      small(tile.box[1].size()), small(q.block), small(part),
+                                      small(std::ssize(group))});
+        }
       }
     }
   }

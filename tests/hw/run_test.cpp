@@ -126,6 +126,7 @@ collective: {{op: {}, ranks: [3, 0, 2], root: 2, size: 202, dtype: bfloat16, red
   }
 }
 
+// Megatron stores each head of 32 rows apart, so a block of the source is in four parts.
 TEST(Running, ModelsWithFusedPaddedTiedAndQuantisedWeights) {
   for (const char* target : {"dtype: bfloat16", "dtype: float8_e4m3fn, quantize: target",
                              "dtype: float8_e4m3fn, quantize: source"}) {
@@ -134,7 +135,7 @@ TEST(Running, ModelsWithFusedPaddedTiedAndQuantisedWeights) {
 cluster: {{gpus_per_node: 2}}
 weight_sync:
   model: {{model_type: llama, hidden_size: 256, intermediate_size: 256, num_hidden_layers: 2,
-          num_attention_heads: 2, num_key_value_heads: 2, vocab_size: 101, tie_word_embeddings: true}}
+          num_attention_heads: 8, num_key_value_heads: 8, vocab_size: 101, tie_word_embeddings: true}}
   source: {{framework: megatron, gpus: 4, tp: 2, pp: 2}}
   target: {{framework: vllm, gpus: 2, tp: 2, {}}})",
                                                 target));
