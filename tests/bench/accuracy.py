@@ -130,13 +130,18 @@ def draw(points: list[Point]) -> str:
         return f'<text x="{x}" y="{y}" {more}>{words}</text>'
 
     parts = ['<rect width="100%" height="100%" fill="white"/>']
-    for power, label in enumerate("1 µs,10 µs,100 µs,1 ms,10 ms,100 ms,1 s,10 s".split(",")):
+    for power, label in enumerate(
+        ["1 µs", "10 µs", "100 µs", "1 ms", "10 ms", "100 ms", "1 s", "10 s"]
+    ):
         tick = 10.0 ** (power - 6)
         x, y = at(tick, tick)
         parts += [line(at(tick, 1e-6), at(tick, 10), "#ddd"), text(x, side + 36, label)]
         parts += [line(at(1e-6, tick), at(10, tick), "#ddd")]
         parts += [text(margin - 5, y + 4, label, 'text-anchor="end"')]
-    parts += [line(at(1e-6, 1e-6), at(10, 10), "#444"), text(margin + side / 2, side + 56, "measured")]
+    parts += [
+        line(at(1e-6, 1e-6), at(10, 10), "#444"),
+        text(margin + side / 2, side + 56, "measured"),
+    ]
     parts += [text(-20 - side / 2, 13, "predicted", 'text-anchor="middle" transform="rotate(-90)"')]
     kinds = {"one node": "#0072b2", "several nodes": "#d55e00", "below link rate, excluded": "#999"}
     for index, (label, colour) in enumerate(kinds.items()):
@@ -196,7 +201,9 @@ def check_reshards(targets: Targets) -> None:
         strategy = "auto" if row["method"] == "best published" else row["method"]
         predicted = restitch("run", scenario, "--strategy", strategy).json["time_s"]
         error = predicted / float(row["seconds"]) - 1
-        rows.append([case, f"`{strategy}`", use, row["seconds"], f"{predicted:.4g}", f"{error:+.1%}"])
+        rows.append(
+            [case, f"`{strategy}`", use, row["seconds"], f"{predicted:.4g}", f"{error:+.1%}"]
+        )
         if use == "compare":
             targets.at_most(case, abs(error), 0.25 if "weight_sync" in scenario else 0.15)
         elif use == "ceiling":
@@ -215,9 +222,13 @@ def main() -> None:
         members = [point for point in points if group.holds(point) and not excluded(point.series)]
         rows.append(summary(group.name, members, group.target))
         if group.target:
-            targets.at_most(group.name, statistics.median(abs(p.error) for p in members), group.target)
+            targets.at_most(
+                group.name, statistics.median(abs(p.error) for p in members), group.target
+            )
     rows.append(summary("GB200, all sizes", gb200, None))
-    print_table(["Sizes", "Points", "Median error", "Target", "90th percentile", "Median, held out"], rows)
+    print_table(
+        ["Sizes", "Points", "Median error", "Target", "90th percentile", "Median, held out"], rows
+    )
     print_misses(points + gb200)
     print_table(["Constant", "Refitted"], [[k, f"{v:.3g}"] for k, v in refit["constants"].items()])
     (ROOT / "docs" / "accuracy.svg").write_text(draw(points + gb200))

@@ -39,7 +39,9 @@ def main() -> None:
                 f"{run.peak_bytes / 1e6:.0f} MB",
             ]
         )
-    print_table(["All-reduce on 1,024 GPUs", "Simulated", "Operations", "Wall", "CPU", "Memory"], rows)
+    print_table(
+        ["All-reduce on 1,024 GPUs", "Simulated", "Operations", "Wall", "CPU", "Memory"], rows
+    )
     targets.finish()
 
 

@@ -4,16 +4,12 @@
 
 #include "restitch/planner/strategy.hpp"
 
-namespace restitch {
-
-/// ring, tree, halving-doubling, direct, hierarchical, nvls and nccl.
-const std::vector<Strategy>& collective_strategies();
-
-}  // namespace restitch
-
-// Each takes only the ops that `collective_strategies` gives it.
 namespace restitch::collective {
 
+/// ring, tree, halving-doubling, direct, hierarchical, nvls and nccl.
+const std::vector<Strategy>& strategies();
+
+// Each takes only the ops that `strategies` gives it.
 Schedule plan_ring(const Job& job, Index max_operations);
 Schedule plan_tree(const Job& job, Index max_operations);
 Schedule plan_halving_doubling(const Job& job, Index max_operations);

@@ -40,12 +40,10 @@ Schedule call_library(const Job& job, Index /*max_operations*/) {
 }
 
 }  // namespace
-}  // namespace restitch::collective
 
-const std::vector<restitch::Strategy>& restitch::collective_strategies() {
-  using namespace collective;
+const std::vector<Strategy>& strategies() {
   using enum CollectiveOp;
-  static const std::vector<Strategy> strategies{
+  static const std::vector<Strategy> all{
       {"ring",
        serve<plan_ring, ring_barrier, all_reduce, reduce_scatter, all_gather, broadcast, reduce>},
       {"tree", serve<plan_tree, tree_barrier, all_reduce, broadcast, reduce>},
@@ -56,5 +54,7 @@ const std::vector<restitch::Strategy>& restitch::collective_strategies() {
       {"nvls", call_library<predict_nvls>, true},
       {"nccl", call_library<predict_nccl>, true},
   };
-  return strategies;
+  return all;
 }
+
+}  // namespace restitch::collective

@@ -12,7 +12,7 @@
 namespace restitch {
 
 const std::vector<Strategy>& fixed_strategies(const Workload& workload) {
-  if (workload.collective) return collective_strategies();
+  if (workload.collective) return collective::strategies();
   static const std::vector<Strategy> redistributions{{"etha", plan_etha},
                                                      {"direct", plan_direct},
                                                      {"gather-broadcast", plan_gather_broadcast},
