@@ -59,6 +59,12 @@ TEST(CollectiveSection, PartsFollowTheOrderOfTheList) {
   EXPECT_EQ(boxes_of(*shift, Side::source, 7), boxes_of(*shift, Side::target, 5));
 }
 
+TEST(CollectiveSection, TakesEveryRankOfAClusterOfKnownSize) {
+  EXPECT_THAT(collective_job("op: barrier", "nodes: 2, gpus_per_node: 2")->workload().ranks,
+              ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(collective_error("op: barrier"), HasSubstr("ranks"));
+}
+
 TEST(CollectiveSection, CountsAreSenderByReceiver) {
   const JobPtr job = collective_job("op: all_to_all_v, ranks: 0-1, counts: [[1, 2], [0, 7]]");
   EXPECT_THAT(boxes_of(*job, Side::target, 1), ElementsAre("[1:3]", "[3:10]"));

@@ -22,7 +22,7 @@ bool is_point_to_point(CollectiveOp op);
 /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines them.
 double bus_factor(CollectiveOp op, int ranks);
 
-/// `gpus` is the cluster's size; a rank beyond it is refused.
+/// `gpus` is the cluster's size, or limits::ranks where that is open; a rank beyond it is refused.
 Workload read_collective(const Node& section, int gpus);
 
 }  // namespace restitch

@@ -79,6 +79,7 @@ Rank read_root(const Node& node, const std::vector<Rank>& ranks) {
 /// The tensor is every rank's input, one after another; a receiver stores its parts by sender.
 LayoutPair counted_layouts(const Collective& collective) {
   std::vector<Shard> inputs;
+  inputs.reserve(collective.ranks.size());
   for (const Rank rank : collective.ranks) inputs.push_back({.ranks = {rank}});
   std::vector<Shard> outputs = inputs;
   const auto append = [](Shard& shard, Range range) {
@@ -150,7 +151,12 @@ Workload read_collective(const Node& section, int gpus) {
   const Node& op = section.at("op");
   const std::string& op_name = op.text();
   collective.op = op.blame([&] { return parse_collective_op(op_name); });
-  collective.ranks = read_ranks(section.at("ranks"), gpus);
+  if (section.find("ranks") == nullptr && gpus < limits::ranks) {
+    collective.ranks.resize(gpus);
+    std::iota(collective.ranks.begin(), collective.ranks.end(), 0);
+  } else {
+    collective.ranks = read_ranks(section.at("ranks"), gpus);
+  }
   if (const Node* dtype = section.find("dtype")) collective.dtype = read_dtype(*dtype);
   if (const Node* reduce = section.find("reduce")) {
     const std::string& name = reduce->text();
