@@ -26,8 +26,8 @@ std::string safetensors_header(const std::filesystem::path& path) {
   std::array<char, 8> prefix{};
   file.read(prefix.data(), prefix.size());
   std::uint64_t length = 0;
-  for (auto byte = prefix.rbegin(); byte != prefix.rend(); ++byte) {
-    length = length << 8 | static_cast<unsigned char>(*byte);
+  for (std::size_t byte = 0; byte < prefix.size(); ++byte) {
+    length |= std::uint64_t{static_cast<unsigned char>(prefix[byte])} << (8 * byte);
   }
   if (!file || length > max_safetensors_header) {
     throw InputError("this is not a safetensors file. If it is a Git LFS pointer, fetch the file");

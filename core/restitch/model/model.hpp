@@ -118,7 +118,7 @@ struct Model {
 /// config.json that matter or `tensors`.
 Node inline_model(const Node& model, const std::filesystem::path& folder);
 /// Reads what `inline_model` returns.
-Model read_model(const Node& model);
+Model read_model(const Node& node);
 
 /// The keys of a config.json that `read_dimensions` looks at.
 const std::vector<std::string>& config_keys();
