@@ -17,6 +17,7 @@
 #include <thread>
 #include <utility>
 
+#include "hw/cpu/courier.hpp"
 #include "hw/cpu/kernels.hpp"
 #include "restitch/base/quantity.hpp"
 
@@ -115,7 +116,7 @@ struct Meeting {
 class CpuRunner final : public Runner {
  public:
   CpuRunner(World& world, std::shared_ptr<const Programs> programs)
-      : world_(world), programs_(std::move(programs)) {
+      : world_(world), courier_(world), programs_(std::move(programs)) {
     int messages = 0;
     for (int id = 0; id < std::ssize(*programs_); ++id) {
       const Program& program = (*programs_)[id];
@@ -154,7 +155,7 @@ class CpuRunner final : public Runner {
     for (Clock::time_point busy = start_;;) {
       // MPI moves data only inside its calls: spin while that pays, then poll at intervals.
       double pause = limit - seconds_since(start_);
-      if (in_flight_ > 0) pause = seconds_since(busy) < 20e-6 ? 0 : 50e-6;
+      if (!courier_.idle()) pause = seconds_since(busy) < 20e-6 ? 0 : 50e-6;
       std::unique_lock lock(mutex_);
       if (pause > 0) {
         wake_.wait_for(lock, std::chrono::duration<double>(pause),
@@ -248,8 +249,7 @@ class CpuRunner final : public Runner {
       const int from = (m.sends ? id : m.peer) % max_cpu_devices;
       const int to = (m.sends ? m.peer : id) % max_cpu_devices;
       const int tag = 2 * (from * max_cpu_devices + to) + (stage.lane == Lane::nvlink ? 1 : 0);
-      remote.push_back(
-          {m.sends, process, tag, meeting.data[m.sends], static_cast<int>(m.bytes), &meeting});
+      remote.push_back({m.sends, process, tag, meeting.data[m.sends], m.bytes, &meeting});
     }
     if (!remote.empty()) {
       const std::lock_guard lock(mutex_);
@@ -265,15 +265,15 @@ class CpuRunner final : public Runner {
 
   /// Returns whether anything began or ended.
   bool pump(const std::vector<World::Transfer>& fresh) {
-    for (const World::Transfer& transfer : fresh) world_.start(transfer);
-    const std::vector<void*> ended = world_.poll();
+    for (const World::Transfer& transfer : fresh) courier_.start(transfer);
+    std::vector<void*> ended;
+    const bool moved = courier_.poll(ended);
     for (void* owner : ended) {
       auto* meeting = static_cast<Meeting*>(owner);
       ++meeting->arrivals;
       meeting->notify();
     }
-    in_flight_ += std::ssize(fresh) - std::ssize(ended);
-    return !fresh.empty() || !ended.empty();
+    return moved || !fresh.empty();
   }
 
   /// Blames the unfinished stage that is first in the global order: the others may wait for it.
@@ -309,13 +309,13 @@ class CpuRunner final : public Runner {
   }
 
   World& world_;
+  Courier courier_;
   std::shared_ptr<const Programs> programs_;
   std::map<int, HostDevice> devices_;
   std::vector<Meeting> meetings_;  // by message id
   std::vector<std::thread> threads_;
   Count allowed_runs_;
   Clock::time_point start_;
-  Index in_flight_ = 0;  // in MPI
 
   std::mutex mutex_;  // guards the two below
   Index unfinished_ = 0;

@@ -12,8 +12,6 @@
 namespace restitch::hw {
 namespace {
 
-/// MPI counts in 32 bits.
-constexpr Index max_message_bytes = Index{1} << 30;
 /// A chain of h hops in s slices takes (s + h - 1) / s times as long as one hop.
 constexpr Index slices_per_relay = 32;
 constexpr Index max_slices = 256;
@@ -158,18 +156,15 @@ class Lowering {
       const Rank from = hop == 0 ? op.from.rank : op.to[hop - 1].rank;
       const Rank to = op.to[hop].rank;
       ends = {ends.to, address(op.to[hop])};
-      Index done = 0;
-      do {
-        const Index part = bytes == 0 ? 0 : done / slice;
-        const Index size = std::min({bytes - done, (part + 1) * slice - done, max_message_bytes});
-        const int phase = hop + static_cast<int>(part);
+      for (int part = 0; part == 0 || part * slice < bytes; ++part) {
+        const Index at = part * slice;
+        const Index size = std::min(slice, bytes - at);
         const int message = messages_++;
-        stage_for(id, from, phase)
-            .messages.push_back({true, device_of_[to], ends.from + done, size, message, id});
-        stage_for(id, to, phase)
-            .messages.push_back({false, device_of_[from], ends.to + done, size, message, id});
-        done += size;
-      } while (done < bytes);
+        stage_for(id, from, hop + part)
+            .messages.push_back({true, device_of_[to], ends.from + at, size, message, id});
+        stage_for(id, to, hop + part)
+            .messages.push_back({false, device_of_[from], ends.to + at, size, message, id});
+      }
     }
   }
 

@@ -121,11 +121,12 @@ std::vector<std::string> World::gather(const std::string& mine, std::string_view
 void World::start(const Transfer& t) {
   MPI_Request* request = &mpi_->requests.emplace_back();
   mpi_->owners.push_back(t.owner);
+  const int bytes = static_cast<int>(t.bytes);
   // A synchronous send ends only once its receive has begun, as in NCCL.
-  Mpi::require(
-      t.sends ? MPI_Issend(t.data, t.bytes, MPI_BYTE, t.process, t.tag, MPI_COMM_WORLD, request)
-              : MPI_Irecv(t.data, t.bytes, MPI_BYTE, t.process, t.tag, MPI_COMM_WORLD, request),
-      "to start a transfer");
+  Mpi::require(t.sends
+                   ? MPI_Issend(t.data, bytes, MPI_BYTE, t.process, t.tag, MPI_COMM_WORLD, request)
+                   : MPI_Irecv(t.data, bytes, MPI_BYTE, t.process, t.tag, MPI_COMM_WORLD, request),
+               "to start a transfer");
 }
 
 std::vector<void*> World::poll() {

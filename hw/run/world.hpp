@@ -44,7 +44,7 @@ class World {
     int process = 0;
     int tag = 0;  // below 32768
     char* data = nullptr;
-    int bytes = 0;
+    Index bytes = 0;  // below 2 GiB
     void* owner = nullptr;
   };
   void start(const Transfer& transfer);

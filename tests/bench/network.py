@@ -73,8 +73,6 @@ def shaped_network() -> Iterator[None]:
             run(f"ip -n {HUB} link set {port} master switch up")
             run(f"ip -n {name} address add {node}/24 dev nic")
             run(f"ip -n {name} link set nic up")
-            # Not the host's choice, which may be BBR: its pacing slows flows that start and stop.
-            run(f"ip netns exec {name} sysctl -qw net.ipv4.tcp_congestion_control=reno")
             for space, device in ((name, "nic"), (HUB, port)):
                 run(
                     f"tc -n {space} qdisc add dev {device} root "

@@ -119,25 +119,6 @@ TEST(Lowering, LocalOperationsShareAKernelUntilOneDependsOnAnother) {
   EXPECT_THAT(stages[2].operations, ElementsAre(4, 5));
 }
 
-TEST(Lowering, NoMessageIsTooLargeForMpi) {
-  const JobPtr job = test::job_of(R"(
-options: {bucket: 8 GiB}
-redistribute:
-  source: {mesh: [1], placements: [Replicate()]}
-  target: {mesh: [1], placements: [Replicate()]}
-  tensors: [{name: w, shape: [5000000000], dtype: int8}])");
-  Index total = 0;
-  const Programs programs = programs_of(make_plan(job, "direct"), 2);
-  for (const Stage& stage : programs[1].stages) {
-    for (const Message& message : stage.messages) {
-      EXPECT_EQ(message.address, total);
-      EXPECT_LT(message.bytes, Index{1} << 31);
-      total += message.bytes;
-    }
-  }
-  EXPECT_EQ(total, 5'000'000'000);
-}
-
 TEST(Deadlock, AnExchangeNeedsOneGroup) {
   EXPECT_EQ(deadlock_of({groups_program({{send_to(1, 0), receive_from(1, 1)}}),
                          groups_program({{send_to(0, 1), receive_from(0, 0)}})}),

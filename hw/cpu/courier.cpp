@@ -1,0 +1,53 @@
+#include "hw/cpu/courier.hpp"
+
+#include <algorithm>
+
+namespace restitch::hw {
+namespace {
+
+/// Below Open MPI's eager limit for TCP, so that a piece leaves without asking.
+constexpr Index piece_bytes = Index{32} << 10;
+constexpr int window_pieces = 4;
+
+}  // namespace
+
+void Courier::start(const World::Transfer& message) {
+  Channel& channel = channels_[{message.sends, message.process, message.tag}];
+  const Index pieces = std::max<Index>(ceil_div(message.bytes, piece_bytes), 1);
+  channel.parcels.push_back({message, &channel, pieces, pieces});
+  ++messages_;
+  fill_window(channel);
+}
+
+bool Courier::poll(std::vector<void*>& ended) {
+  const std::vector<void*> pieces = world_.poll();
+  for (void* owner : pieces) {
+    Parcel& parcel = *static_cast<Parcel*>(owner);
+    Channel& channel = *parcel.channel;
+    --channel.under_way;
+    --parcel.unfinished;
+    for (; channel.next > 0 && channel.parcels.front().unfinished == 0; --channel.next) {
+      ended.push_back(channel.parcels.front().rest.owner);
+      channel.parcels.pop_front();
+      --messages_;
+    }
+    fill_window(channel);
+  }
+  return !pieces.empty();
+}
+
+void Courier::fill_window(Channel& channel) {
+  while (channel.under_way < window_pieces && channel.next < channel.parcels.size()) {
+    Parcel& parcel = channel.parcels[channel.next];
+    World::Transfer piece = parcel.rest;
+    piece.bytes = std::min(piece.bytes, piece_bytes);
+    piece.owner = &parcel;
+    world_.start(piece);
+    parcel.rest.data += piece.bytes;
+    parcel.rest.bytes -= piece.bytes;
+    ++channel.under_way;
+    if (--parcel.unstarted == 0) ++channel.next;
+  }
+}
+
+}  // namespace restitch::hw
