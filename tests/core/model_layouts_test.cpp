@@ -312,18 +312,6 @@ TEST(ModelFp8, QuantisingAtTheSourceSendsOneByteAndTheScales) {
               EndsWith("Nearest legal: quantize: target, or dp_replicate: 6"));
 }
 
-TEST(ModelFp8, HeadsSmallerThanABlockAreStagedInTheirOwnOrder) {
-  const auto staged_rows = [](int head_dim) {
-    const std::string keys =
-        fmt::format("num_attention_heads: 2, head_dim: {}, weight_block_size: [2, 2]", head_dim);
-    return buffer_rows(weight_sync_of(tiny_model("llama", keys), "framework: megatron, gpus: 1",
-                                      "framework: vllm, gpus: 1, dtype: fp8, quantize: source"),
-                       q_weight, Side::source, 0);
-  };
-  EXPECT_EQ(staged_rows(2), "q0 q1 k0 k1 v0 v1 q2 q3 k2 k3 v2 v3");
-  EXPECT_EQ(staged_rows(1), "q0 q1");
-}
-
 TEST(ModelFp8, ScalesOfStackedExpertsAreStackedToo) {
   const JobPtr job = job_of(weight_sync_text(
       tiny_model("mixtral",

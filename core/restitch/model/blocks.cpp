@@ -66,9 +66,8 @@ struct BlockGrid {
   }
 
   [[nodiscard]] Shard packed_scales(const Shard& shard) const {
-    std::vector<Box> boxes;
-    boxes.reserve(shard.tiles.size());
-    for (const Tile& tile : shard.tiles) boxes.push_back(blocks_of(shard, tile.box));
+    std::vector<Box> boxes = joined_boxes(shard);
+    for (Box& box : boxes) box = blocks_of(shard, box);
     return packed_shard(shard, boxes);
   }
 

@@ -84,28 +84,8 @@ class WeightPlacer {
     return framework_.buffer(model_.dimensions, side_.degrees, weight, first_layers_[stage]);
   }
 
-  LayoutPtr layout_of(int rule, const Weight& weight, int stage) {
-    LayoutPtr& layout = layouts_[{rule, stage, weight.role, weight.bias,
-                                  rule < 0 ? weight.expert : -1, weight.shape}];
-    if (!layout) {
-      layout = rule < 0 ? framework_.layout(model_.dimensions, side_.degrees, meshes_[stage],
-                                            weight, pool_)
-                        : rule_layout(side_.rules[rule], weight, meshes_[stage]);
-    }
-    return layout;
-  }
-
-  /// Heads smaller than a block must be taken out of an interleaved buffer to be quantised.
-  bool interleaves_within_blocks(std::size_t w) {
-    const Weight& weight = model_.weights[w];
-    if (side_.precisions[w].scales != Precision::Scales::staged || weight.routed()) return false;
-    return std::ranges::any_of(
-        layout_of(-1, weight, stage_of(w))->cells(),
-        [&](const Layout::Cell& cell) { return cell.box[0].begin % model_.dimensions.block != 0; });
-  }
-
-  /// A fused buffer also falls apart where a rule places one of its weights or their dtypes differ.
-  std::vector<bool> weights_to_unfuse() {
+  /// A fused buffer falls apart where a rule places one of its weights or they differ in dtype.
+  [[nodiscard]] std::vector<bool> weights_to_unfuse() const {
     std::vector<bool> unfused(model_.weights.size());
     if (!model_.dimensions.known()) return unfused;
     std::vector<std::size_t> first_of(unfused.size());
@@ -115,8 +95,7 @@ class WeightPlacer {
       if (w > 0 && weight.layer != model_.weights[w - 1].layer) buffers.clear();
       const std::size_t first = first_of[w] =
           buffers.try_emplace(framework_buffer(weight, stage_of(w)), w).first->second;
-      if (rule_of(w) != nullptr || side_.precisions[w] != side_.precisions[first] ||
-          interleaves_within_blocks(w)) {
+      if (rule_of(w) != nullptr || side_.precisions[w] != side_.precisions[first]) {
         unfused[first] = true;
       }
     }
@@ -127,8 +106,15 @@ class WeightPlacer {
   Holding hold(std::size_t w, const Weight& weight, int stage, bool unfused) {
     const DType dtype = side_.precisions[w].held;
     const int rule = side_.placing_rule[w];
-    const LayoutPtr layout = layout_of(rule, weight, stage);
-    if (rule >= 0) return {layout, dtype, weight.name};
+    LayoutPtr& layout = layouts_[{rule, stage, weight.role, weight.bias,
+                                  rule < 0 ? weight.expert : -1, weight.shape}];
+    if (rule >= 0) {
+      if (!layout) layout = rule_layout(side_.rules[rule], weight, meshes_[stage]);
+      return {layout, dtype, weight.name};
+    }
+    if (!layout) {
+      layout = framework_.layout(model_.dimensions, side_.degrees, meshes_[stage], weight, pool_);
+    }
     if (!unfused) return {layout, dtype, framework_buffer(weight, stage)};
     LayoutPtr& own = unfused_[layout.get()];
     if (!own) own = unfused_layout(*layout);
