@@ -29,6 +29,16 @@ restitch_tests(hw restitch_hw)
 add_dependencies(hw_tests restitch-hw)
 target_compile_definitions(hw_tests PRIVATE RESTITCH_HAS_CLI=$<BOOL:${RESTITCH_SIM}>
   RESTITCH_LAUNCHER="$<TARGET_PROPERTY:restitch_hw,LAUNCHER>")
+if(TARGET restitch_kernels)
+  # Linked first, it takes the place of the CUDA runtime, and by its name that of NCCL.
+  restitch_sources(sources gpu_double)
+  add_library(gpu_double SHARED ${sources})
+  set_target_properties(gpu_double PROPERTIES OUTPUT_NAME nccl SOVERSION 2)
+  target_include_directories(gpu_double PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core)
+  target_include_directories(gpu_double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR}
+    $<TARGET_PROPERTY:restitch_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+  restitch_tests(gpu_host gpu_double restitch_hw)
+endif()
 if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)
