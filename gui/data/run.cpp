@@ -47,7 +47,7 @@ bool is_message(const Operation& operation) {
 
 template <class Visit>
 void each_hop(const Operation& operation, Visit visit) {
-  if (!is_message(operation)) return;
+  if (!is_message(operation) && operation.kind != OpKind::signal) return;
   Rank from = operation.from.rank;
   for (const Place& to : operation.to) visit(std::exchange(from, to.rank), to.rank);
 }
@@ -310,9 +310,9 @@ std::vector<Flow> Run::flows(double time) const {
 }
 
 Rank Run::bottleneck_rank() const {
-  if (!report.busiest_link) return -1;
+  if (!bottleneck) return -1;
   const Topology& topology = job().topology;
-  const Link& link = topology.links()[*report.busiest_link];
+  const Link& link = topology.links()[*bottleneck];
   for (const Rank rank : job().workload().ranks) {
     const int owner = link.kind == Link::Kind::nvlink ? rank
                       : link.kind == Link::Kind::nic  ? topology.port_of(rank)
@@ -327,6 +327,12 @@ RunPtr index_run(Plan plan, Trace trace, Report report) {
   run->plan = std::move(plan);
   run->trace = std::move(trace);
   run->report = std::move(report);
+  // Where latency or host time rules, the report names that and not the busiest link.
+  if (const std::optional<LinkId> link = run->report.busiest_link;
+      link && run->simulated() &&
+      run->report.bottleneck.find(run->job().topology.describe(*link)) != std::string::npos) {
+    run->bottleneck = link;
+  }
   run->ranks.resize(run->job().cluster().gpus());
   const std::array passes{index_deliveries, index_arrivals, index_lanes,
                           index_links,      index_nodes,    index_memory};

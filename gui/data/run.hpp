@@ -85,6 +85,7 @@ struct Run {
   Plan plan;
   Trace trace;
   Report report;
+  std::optional<LinkId> bottleneck;
   Strip critical;
   std::vector<bool> on_critical_path;  // by operation
   std::vector<bool> carries_terms;     // by operation
@@ -109,7 +110,7 @@ struct Run {
   /// From 0 to 1.
   [[nodiscard]] double load(LinkId link, double time) const;
   [[nodiscard]] std::vector<Flow> flows(double time) const;
-  /// The first rank of the job that uses the busiest link, or -1.
+  /// The first rank of the job that uses the bottleneck, or -1.
   [[nodiscard]] Rank bottleneck_rank() const;
 };
 

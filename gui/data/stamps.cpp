@@ -53,13 +53,23 @@ Rank holder_of(const Layout& layout, const Layout::Cell& cell, Rank preferred) {
 }
 
 int telling_tensor(const Workload& workload) {
+  constexpr double legible_cells = 64;
   int best = 0;
-  std::size_t most = 0;
+  std::pair<int, double> most;
   for (int i = 0; workload.model && i < std::ssize(workload.tensors); ++i) {
     const Tensor& tensor = workload.tensors[i];
-    const auto tiles = [](const Holding& side) { return side.layout->cells().size(); };
-    const std::size_t cells = std::min(tiles(tensor.source), tiles(tensor.target));
-    if (cells > most) std::tie(best, most) = std::pair(i, cells);
+    if (volume(tensor.shape()) == 0) continue;
+    const Box& source = tensor.source.layout->cells().front().box;
+    const Box& target = tensor.target.layout->cells().front().box;
+    int cut_dims = 0;
+    double cells = 1;
+    for (std::size_t dim = 0; dim < source.size(); ++dim) {
+      const Index parts = tensor.shape()[dim] / std::min(source[dim].size(), target[dim].size());
+      cut_dims += parts > 1 ? 1 : 0;
+      cells *= parts;
+    }
+    const std::pair score(cut_dims, std::min(cells, legible_cells * legible_cells / cells));
+    if (score > most) std::tie(best, most) = std::pair(i, score);
   }
   return best;
 }

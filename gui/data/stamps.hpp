@@ -31,7 +31,7 @@ struct Stamps {
 std::vector<Rank> ranks_of(const Layout& layout, const Layout::Cell& cell);
 /// The first rank that holds a cell, or `preferred` if that holds it too.
 Rank holder_of(const Layout& layout, const Layout::Cell& cell, Rank preferred);
-/// The tensor to show first: of a model, one that both sides cut finely.
+/// The tensor to show first: of a model, one that is cut along most dims, into a legible grid.
 int telling_tensor(const Workload& workload);
 
 Coordinates first_element(const Box& box);

@@ -133,8 +133,9 @@ std::vector<std::string> insertions(const std::string& text, const Node& map,
   if (map.kind == Node::Kind::map && !map.children.empty()) {
     for (const KeySpan& span : key_spans(text, map.children.back())) {
       const std::size_t at = span.in_braces ? span.end : line_end(text, span.end);
-      const std::string indent(span.key - line_begin(text, span.key), ' ');
-      edits.push_back(spliced(text, at, at, (span.in_braces ? ", " : '\n' + indent) + entry));
+      std::string added = span.in_braces ? ", " : "\n";
+      if (!span.in_braces) added.append(span.key - line_begin(text, span.key), ' ');
+      edits.push_back(spliced(text, at, at, added + entry));
     }
   } else if (!map.key.empty()) {
     edits = replacements(text, map, '{' + entry + '}');

@@ -1,5 +1,6 @@
 #include "gui/views/compare_view.hpp"
 
+#include <QCheckBox>
 #include <QFileDialog>
 #include <array>
 
@@ -15,9 +16,10 @@ struct CostColumn {
   const char* title;
   double Contender::* value;
 };
-constexpr std::array cost_columns{CostColumn{"peak extra memory", &Contender::extra_bytes},
+// From right to left.
+constexpr std::array cost_columns{CostColumn{"NVLink bytes", &Contender::nvlink_bytes},
                                   CostColumn{"network bytes", &Contender::network_bytes},
-                                  CostColumn{"NVLink bytes", &Contender::nvlink_bytes}};
+                                  CostColumn{"extra memory", &Contender::extra_bytes}};
 
 double largest(const std::vector<Contender>& table, double Contender::* value) {
   double most = 0;
@@ -41,7 +43,11 @@ void draw_time_bar(Ink& ink, const QRectF& room, double seconds, double full, co
 
 }  // namespace
 
-CompareView::CompareView(Session& session) : AxisView(session, 2) {
+CompareView::CompareView(Session& session)
+    : AxisView(session, 2), stretch_(new QCheckBox("Stretch")) {
+  add_control(stretch_, "stretch",
+              "Draw the shorter run as long as the other, to compare their shapes");
+  connect(stretch_, &QCheckBox::toggled, this, [this] { update(); });
   add_button("Open as B…", "Lay a saved plan or trace beside this run", [this] {
     const QString path = QFileDialog::getOpenFileName(this, "Compare with", {},
                                                       "Plans and traces (*.json);;All (*)");
@@ -53,13 +59,22 @@ CompareView::CompareView(Session& session) : AxisView(session, 2) {
                [this, backend] { this->session().validate(backend); });
   }
   session.watch(this, [this](Change change) {
-    if (change != Change::comparison) return;
-    const Comparing& comparing = this->session().comparing();
-    const RunPtr& first = comparing.first ? comparing.first : this->session().run();
-    pane(0).show(first, comparing.second);
-    pane(1).show(comparing.second, first);
-    fit();
+    if (change == Change::comparison) show_runs();
   });
+}
+
+void CompareView::show_runs() {
+  const Comparing& comparing = session().comparing();
+  const RunPtr& first = comparing.first ? comparing.first : session().run();
+  const RunPtr& second = comparing.second;
+  if (first == pane(0).run() && second == pane(1).run()) return;
+  // A run on CPU threads can take a thousand times as long as its simulation on GPUs.
+  const bool unlike = second && first->simulated() != second->simulated();
+  pane(0).show(first, unlike ? nullptr : second);
+  pane(1).show(second, unlike ? nullptr : first);
+  stretch_->setChecked(unlike &&
+                       duration() > 20 * std::min(first->trace.seconds, second->trace.seconds));
+  fit();
 }
 
 void CompareView::draw_table(Scene& scene, QRectF& area) {
@@ -76,8 +91,8 @@ void CompareView::draw_table(Scene& scene, QRectF& area) {
   const double column_width = std::clamp(area.width() * 0.13, 84.0, 150.0);
   QRectF header = cut_top(area, 18);
   const double top = header.bottom();
-  for (auto column = cost_columns.rbegin(); column != cost_columns.rend(); ++column) {
-    ink.text(cut_right(header, column_width), column->title, small_print());
+  for (const CostColumn& column : cost_columns) {
+    ink.text(cut_right(header, column_width), column.title, small_print());
   }
   ink.text(cut_left(header, 164), "strategy", small_print());
   ink.text(cut_right(header, 70).adjusted(0, 0, -18, 0), "÷ floor", small_print(Qt::AlignRight));
@@ -113,12 +128,12 @@ void CompareView::draw_table(Scene& scene, QRectF& area) {
                "skipped: " + contender.skipped, small_print());
       continue;
     }
-    for (auto column = cost_columns.rbegin(); column != cost_columns.rend(); ++column) {
+    for (const CostColumn& column : cost_columns) {
       const QRectF cell = cut_right(row, column_width).adjusted(0, 2, -10, -2);
-      const double value = contender.*column->value;
+      const double value = contender.*column.value;
       if (value > 0) {
         ink.box({cell.topLeft(),
-                 QSizeF(cell.width() * value / largest(table, column->value), cell.height())},
+                 QSizeF(cell.width() * value / largest(table, column.value), cell.height())},
                 theme().tint(color, 0.28), 3);
       }
       ink.text(cell.adjusted(4, 0, 0, 0), bytes_text(value), {.size = 11});
@@ -142,6 +157,12 @@ void CompareView::draw_table(Scene& scene, QRectF& area) {
 void CompareView::draw_run(Scene& scene, QRectF area, int index) {
   Ink& ink = scene.ink;
   const RunPtr& run = pane(index).run();
+  const bool stretched =
+      stretch_->isChecked() && run && run->trace.seconds > 0 && run->trace.seconds < duration();
+  TimeAxis own = axis();
+  for (double* time : {&own.total, &own.begin, &own.end}) {
+    if (stretched) *time *= run->trace.seconds / duration();
+  }
   QRectF row = cut_top(area, 24);
   ink.box(row, theme().tint(side_color(index), 0.1), 5);
   cut_left(row, 4);
@@ -152,6 +173,8 @@ void CompareView::draw_run(Scene& scene, QRectF area, int index) {
              small_print());
   } else {
     ink.word(row, qs(run->plan.strategy), {.bold = true});
+    if (stretched)
+      ink.pill(row, "stretched " + ratio_text(duration(), run->trace.seconds), theme().text, 10);
     QString text = seconds_text(run->trace.seconds) + ", " + qs(run->trace.origin);
     if (index == 1) {
       text +=
@@ -161,7 +184,7 @@ void CompareView::draw_run(Scene& scene, QRectF area, int index) {
     }
     ink.text(row.adjusted(0, 0, -8, 0), text, {.size = 11, .align = Qt::AlignRight});
   }
-  pane(index).draw(scene, area, axis());
+  pane(index).draw(scene, area, own);
 }
 
 void CompareView::draw(Scene& scene, QRectF area) {

@@ -71,8 +71,10 @@ class SendsDiagram {
     } else {
       for (const int inward : {1, -1}) {
         const NodeRow& row = rows[inward > 0 ? 0 : 1];
-        const bool idle = std::all_of(
-            row.begin(), row.end(), [](const NodeActivity* node) { return node->nvlink.empty(); });
+        const bool idle = std::all_of(row.begin(), row.end(), [&](const NodeActivity* node) {
+          const RankActivity& first = run_.ranks[node->ranks.front()];
+          return node->nvlink.empty() && first.lanes[static_cast<int>(Lane::nvlink)].merged.empty();
+        });
         const bool filling = std::any_of(row.begin(), row.end(), [&](const NodeActivity* node) {
           return !run_.ranks[node->ranks.front()].deliveries.empty();
         });
@@ -114,6 +116,9 @@ class SendsDiagram {
 
   void draw_row(const NodeRow& row, const QRectF& area, int inward, double band_height,
                 bool with_nics) {
+    // The shorter row spreads out a little.
+    const double narrowest = std::exchange(
+        ends_.pitch, std::min({gpu_pitch(row, area.width()), 1.6 * ends_.pitch, 210.0}));
     double width = -node_gap;
     for (const NodeActivity* node : row) {
       width += node->ranks.size() * ends_.pitch + 2 * node_padding + node_gap;
@@ -156,6 +161,7 @@ class SendsDiagram {
       QRectF text = band.adjusted(6, 1, -6, -1);
       ink_.label(from_outside(text, 14), "NVSwitch", {.size = 10, .color = theme().muted});
     }
+    ends_.pitch = narrowest;
   }
 
   void draw_node_title(QRectF row, const NodeActivity& node) {
@@ -202,7 +208,7 @@ class SendsDiagram {
     draw_shard(tile, activity);
     const double filled = activity.filled(time_);
     ink_.label(caption.adjusted(-3, 0, 3, 0), percent_text(filled),
-               {ends_.pitch < 36 ? 9 : 10, theme().text, filled > 0.9999, Qt::AlignHCenter});
+               {ends_.pitch < 28 ? 8 : 10, theme().text, filled > 0.9999, Qt::AlignHCenter});
   }
 
   /// The target as a row of columns, one for each rank that its values come from.
@@ -234,7 +240,7 @@ class SendsDiagram {
     const QColor color = theme().load(share);
     ink_.box(nic, color, 4);
     const Type type{nic.width() < 30 ? 8 : 10, text_on(color), false, Qt::AlignHCenter};
-    if (nic.width() < 58 ||
+    if (nic.width() < 50 || run_.plan.schedule.library ||
         !ink_.label(nic, "NIC " + (dead ? "dead" : percent_text(share)), type)) {
       ink_.label(nic, dead ? "×" : "NIC", type);
     }
@@ -252,8 +258,8 @@ class SendsDiagram {
   }
 
   void mark_if_bottleneck(const QRectF& area, Link::Kind kind, int owner) {
-    if (!run_.report.busiest_link) return;
-    const Link& link = topology_.links()[*run_.report.busiest_link];
+    if (!run_.bottleneck) return;
+    const Link& link = topology_.links()[*run_.bottleneck];
     if (link.kind != kind || link.owner != owner) return;
     labels_.emplace_back([=, this] {
       ink_.frame(area.adjusted(-2, -2, 2, 2), QPen(theme().danger, 2), 5);

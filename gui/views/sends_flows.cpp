@@ -73,7 +73,7 @@ void draw_ribbon(Scene& scene, const Run& run, const Ribbon& ribbon, const FlowE
   Ink& ink = scene.ink;
   const int id = ribbon.flow.operation;
   const QColor color = rank_color(run.origins[id]);
-  const double head = ribbon.network ? ribbon.width * 0.6 + 4.5 : 6;
+  const double head = ribbon.network ? ribbon.width * 0.6 + 4.5 : ribbon.width * 1.5 + 3.5;
   const QPainterPath path = ribbon_path(ribbon, layout, head - 1);
   QPen pen(with_alpha(color, lit ? 0.85 : 0.1), ribbon.width, Qt::SolidLine, Qt::FlatCap);
   if (ribbon.flow.terms) pen.setDashPattern({4 / ribbon.width + 0.3, 2.5 / ribbon.width});
@@ -106,11 +106,16 @@ void draw_flows(Scene& scene, const Run& run, const FlowEnds& ends) {
   const Topology& topology = run.job().topology;
   const double full_width = std::clamp(ends.pitch * 0.17, 4.0, 22.0);
   std::vector<Ribbon> ribbons;
-  for (const Flow& flow : run.flows(scene.session.playhead())) {
+  const std::vector<Flow> flows = run.flows(scene.session.playhead());
+  const bool sparse = flows.size() <= 2 * ends.gpus.size();
+  const double arc_width = sparse && ends.fabric_height == 0 ? 4
+                           : sparse || ends.pitch > 70       ? 2.2
+                                                             : 1.5;
+  for (const Flow& flow : flows) {
     const FlowEnds::Ports& from = ends.gpus.at(flow.from);
     const FlowEnds::Ports& to = ends.gpus.at(flow.to);
     if (topology.same_domain(flow.from, flow.to)) {
-      ribbons.push_back({flow, false, ends.pitch > 70 ? 2.2 : 1.5, {from.nvlink, to.nvlink}});
+      ribbons.push_back({flow, false, arc_width, {from.nvlink, to.nvlink}});
     } else {
       const double share = std::min(1.0, flow.rate / topology.wire(flow.from, flow.to).bandwidth);
       ribbons.push_back({flow, true, std::max(1.5, full_width * share), {from.nic, to.nic}});

@@ -72,8 +72,8 @@ class MatrixPicture {
                   text_on(color_of(at)));
         continue;
       }
-      ink_.dot(is_roomy() ? cell.topRight() + QPointF(-6, 6) : cell.center(), radius,
-               text_on(color_of(at)));
+      ink_.dot(is_roomy() ? cell.topRight() + QPointF(-4.5, 4.5) : cell.center(),
+               is_roomy() ? 2 : radius, text_on(color_of(at)));
     }
   }
 
@@ -168,7 +168,7 @@ class MatrixPicture {
       const QRectF meter = strip((senders ? frame_.width() : frame_.height()) + 5, 9);
       ink_.fill(meter, theme().load(group_load(groups[i], way)));
       if (bottleneck >= 0 && bottleneck / matrix_.group == groups[i] &&
-          run_.job().topology.links()[*run_.report.busiest_link].direction == way) {
+          run_.job().topology.links()[*run_.bottleneck].direction == way) {
         mark = meter.center();
       }
     }

@@ -60,7 +60,7 @@ void SendsView::draw(Scene& scene, QRectF area) {
   cut_top(area, 8);
   ink.pill(row, "at " + seconds_text(session().playhead()), theme().text);
   cut_left(row, 10);
-  if (run.report.busiest_link) draw_bottleneck_mark(ink, cut_left(row, 22).center());
+  if (run.bottleneck) draw_bottleneck_mark(ink, cut_left(row, 22).center());
   ink.text(row, run.plan.schedule.library
                     ? "NCCL's own call is predicted as a whole, so it has no single sends to show."
                     : "Bottleneck: " + qs(run.report.bottleneck));

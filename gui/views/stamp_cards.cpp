@@ -65,6 +65,7 @@ void draw_cell_card(Scene& scene, QRectF area, const StampFocus& focus) {
     ink.text(cut_left(row, 66), title, small_print());
   };
   const auto formula = [&](const QString& text) {
+    scene.spots.push_back({.area = row, .tip = [text](QPointF) { return text; }});
     if (!ink.label(row, text, {13, theme().text, true})) ink.text(row, text, {.size = 10});
   };
   next_row("Held by");
@@ -131,9 +132,9 @@ void draw_route_table(Scene& scene, QRectF area, const StampFocus& focus, int& p
     const Index column = i / rows;
     QRectF row(area.topLeft() + QPointF(column * size.width(), i % rows * size.height()), size);
     const double turn = (i + 0.5) / shown;
-    if (gathered < turn &&
-        !(reaches(route, focus.receiver()) && focus.done(Stage::decode) > turn)) {
-      ink.box({row.left(), row.center().y() - 3, row.width() - 24, 6},
+    const bool decoded = reaches(route, focus.receiver()) && focus.done(Stage::decode) > turn;
+    if (gathered < turn && !decoded) {
+ink.box({row.left(), row.center().y() - 3, row.width() - 24, 6},
               mix(theme().card, theme().line, 0.6), 3);
       continue;
     }

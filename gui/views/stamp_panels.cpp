@@ -3,6 +3,7 @@
 
 #include "gui/model/words.hpp"
 #include "gui/views/stamp_parts.hpp"
+#include "restitch/base/text.hpp"
 
 namespace restitch::gui {
 namespace {
@@ -76,16 +77,28 @@ class StampPanels {
     int view = 0;  // that the receiver gets
   };
 
+  /// Until the routes are merged, source and grid show one replica's stamps.
+  [[nodiscard]] bool merged() const { return focus_.done(Stage::all_gather) > 0.5; }
+
   /// Returns the room for the tensor.
   QRectF draw_card(QRectF area, int panel) {
     ink_.card(area);
     area.adjust(12, 8, -12, -6);
     const Holding& holding = panel == 0 ? tensor_.source : tensor_.target;
+    if (panel != 1) {
+      scene_.spots.push_back({.area = {area.topLeft(), QSizeF(area.width(), 36)},
+                              .tip = [text = mesh_text(holding)](QPointF) { return text; }});
+    }
     QRectF title = cut_top(area, 20);
     ink_.word(title, std::array{"Source", "Common grid", "Target"}[panel],
               {14, theme().text, true});
-    ink_.label(title, panel == 1 ? QString("base %1").arg(map_.base) : qs(name_of(holding.dtype)),
-               small_print(Qt::AlignRight));
+    const std::vector<Rank> ranks = holding.layout->ranks();
+    ink_.text(title,
+              panel == 1
+                  ? QString("base %1").arg(map_.base)
+                  : qs(name_of(holding.dtype)) + (ranks.size() == 1 ? " on rank " : " on ranks ") +
+                        qs(format_ranks(ranks)),
+              small_print(Qt::AlignRight));
     ink_.text(cut_top(area, 16),
               panel != 1 ? mesh_text(holding)
                          : shape_text(map_.grid) + (map_.cells() == 1 ? " cell, " : " cells, ") +
@@ -97,7 +110,9 @@ class StampPanels {
     } else {
       ink_.text(cut_top(notes, 16), axes_text(), small_print());
       if (map_.views.size() > 1) {
-        ink_.text(notes, QString("Stamps as rank %1 receives them").arg(focus_.receiver()),
+        ink_.text(notes,
+                  merged() ? "Each stamp as its receiver decoded it"
+                           : QString("Stamps as rank %1 receives them").arg(focus_.receiver()),
                   small_print());
       }
     }
@@ -248,9 +263,10 @@ class StampPanels {
       const QRectF from = padded(panel - 1);
       area = {from.topLeft() + (area.topLeft() - from.topLeft()) * eased,
               from.size() + (area.size() - from.size()) * eased};
+      if (!tiny) ink_.frame(area, QPen(theme().paper, 3), radius);
     }
     const LocalCell origin =
-        panel == 2 ? map_.origin(chip.view, chip.cell) : focus_.origin(chip.cell);
+        panel == 2 || merged() ? map_.origin(chip.view, chip.cell) : focus_.origin(chip.cell);
     const QColor color = rank_color(origin.rank);
     if (tiny) return ink_.fill(area, color);
     ink_.box(area, color, radius);
@@ -260,10 +276,7 @@ class StampPanels {
     if (focus_.done(Stage::stamp) == 0) return;
     QString note;
     if (panel == 0) note = qs(coordinates_text(origin.at));
-    if (panel == 1 && focus_.done(Stage::all_gather) > 0.5) {
-      note = QString("%1 → %2").arg(origin.rank).arg(chip.receiver);
-      if (chip.view != map_.view_of_target[focus_.target]) note.clear();
-    }
+    if (panel == 1 && merged()) note = QString("%1 → %2").arg(origin.rank).arg(chip.receiver);
     if (panel == 2 && focus_.done(Stage::decode) > 0.5) {
       note = QString("from %1 %2").arg(origin.rank).arg(qs(coordinates_text(origin.at)));
     }

@@ -65,6 +65,7 @@ QRectF draw_tile(Scene& scene, QRectF area, const Layout& layout, const Layout::
     const double mark = std::min(11.0, std::max(area.width(), area.height()) / 3);
     const double gap = mark > 6 ? 3 : 0;
     const bool wide = area.height() < area.width();
+    if (size >= 5) area.adjust(0, 0, wide ? 0 : -1, wide ? -1 : 0);
     ink.fill(wide ? cut_left(area, mark).adjusted(0, 0, -gap, 0)
                   : cut_top(area, mark).adjusted(0, 0, 0, -gap),
              color);
@@ -82,7 +83,11 @@ QRectF draw_tile(Scene& scene, QRectF area, const Layout& layout, const Layout::
     ink.box(area.adjusted(0, 0, 2, 2), theme().card, radius);
   }
   ink.box(area, theme().paper, radius);
-  const QRectF whole = area;
+  if (size >= 20 || is_fused(shard)) {
+    ink.frame(area, QPen(color, size >= 40 ? 2 : 1, is_fused(shard) ? Qt::DashLine : Qt::SolidLine),
+              radius);
+  }
+
   const double name =
       Ink::width(QString::number(std::max(shown, layout.shards().back().ranks.back())),
                  {.size = 10, .bold = true}) +
@@ -92,11 +97,6 @@ QRectF draw_tile(Scene& scene, QRectF area, const Layout& layout, const Layout::
                    ? cut_left(area, std::min(area.width() / 3, name + (ranks.size() > 1 ? 52 : 26)))
                    : cut_top(area, std::min(17.0, area.height() / 3)),
                ranks, std::min(5.0, radius));
-  if (size >= 20 || is_fused(shard)) {
-    ink.frame(whole,
-              QPen(color, size >= 40 ? 2 : 1, is_fused(shard) ? Qt::DashLine : Qt::SolidLine),
-              radius);
-  }
   area = size >= 20 ? inset(area, margin) : area.adjusted(flat ? 2 : 0, flat ? 0 : 2, 0, 0);
   if (!shard.padding.empty())
     ink.hatch(cut_bottom(area, std::min(9.0, area.height() / 3)), theme().text, 4);

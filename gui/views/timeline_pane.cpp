@@ -197,7 +197,7 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
     case Track::Kind::link:
       cut_left(row, 30);
       ink.word(row, link_label(run.job().topology.links()[track.part]), small_print());
-      return flag_if(track.part == run.report.busiest_link);
+      return flag_if(track.part == run.bottleneck);
     case Track::Kind::memory:
       cut_left(row, 30);
       return ink.word(row, "extra memory", small_print());

@@ -209,11 +209,12 @@ class TrackPainter {
     const Type type{area.height() < 12 ? 9 : 10, text_on(color)};
     const QRectF room = area.adjusted(4, 0, -2, 0);
     if (area.width() > 110 && ink_.label(room, operation_title(run_, id), type)) return;
-    ink_.label(room,
-               operation.kind == OpKind::transfer
-                   ? QString("%1→%2").arg(operation.from.rank).arg(operation.to.front().rank)
-                   : qs(name_of(operation.kind)),
-               type);
+    QString brief = qs(name_of(operation.kind));
+    if (operation.kind == OpKind::transfer || operation.kind == OpKind::broadcast) {
+      brief = QString("%1→%2").arg(operation.from.rank).arg(operation.to.front().rank);
+      if (operation.to.size() > 1) brief += "→…";
+    }
+    ink_.label(room, brief, type);
   }
 
   /// Frames the selected operation, and with dashes the one that it waited for.
@@ -236,9 +237,10 @@ class TrackPainter {
     const auto find = [&strip, axis = axis_](QPointF point) {
       auto bar = bar_after(strip.begin(), strip.end(), axis.time(point.x()));
       if (bar != strip.end() && axis.x(bar->start) <= point.x() + 2) return bar->operation;
-      const bool near = bar != strip.begin() && axis.x((--bar)->end) >= point.x() - 2;
-      return near ? bar->operation : no_operation;
-    };
+      if (bar == strip.begin()) return no_operation;
+      --bar;
+      return axis.x(bar->end) >= point.x() - 2 ? bar->operation : no_operation;
+};
     const auto tip = [find, run = owner_](QPointF point) {
       const int id = find(point);
       return id == no_operation ? QString() : operation_details(*run, id).join('\n');

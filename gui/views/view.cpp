@@ -5,6 +5,7 @@
 #include <QSvgGenerator>
 #include <QToolButton>
 #include <QToolTip>
+#include <ranges>
 
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
@@ -51,8 +52,8 @@ QRectF View::spot(const QString& name) const {
 }
 
 QString View::tip_at(QPointF point) const {
-  for (auto spot = spots_.rbegin(); spot != spots_.rend(); ++spot) {
-    if (spot->tip && spot->area.contains(point)) return spot->tip(point);
+  for (const Spot& spot : std::views::reverse(spots_)) {
+    if (spot.tip && spot.area.contains(point)) return spot.tip(point);
   }
   return {};
 }
@@ -75,9 +76,9 @@ void View::mouseMoveEvent(QMouseEvent* event) {
 }
 
 bool View::click_at(QPointF point) {
-  for (auto spot = spots_.rbegin(); spot != spots_.rend(); ++spot) {
-    if (!spot->click || !spot->area.contains(point)) continue;
-    const auto click = spot->click;  // which may clear the spots
+  for (const Spot& spot : std::views::reverse(spots_)) {
+    if (!spot.click || !spot.area.contains(point)) continue;
+    const auto click = spot.click;  // which may clear the spots
     click(point);
     update();
     return true;

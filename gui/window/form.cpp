@@ -175,9 +175,9 @@ QGridLayout* Form::add_section(const QString& kind, const QString& key, const QS
   auto* grid = new QGridLayout(widget);
   grid->setContentsMargins(0, 4, 0, 0);
   grid->setVerticalSpacing(4);
-  grid->setColumnMinimumWidth(0, 70);
+  grid->setColumnMinimumWidth(0, 71);
   grid->setColumnMinimumWidth(2, 62);
-  grid->setColumnStretch(1, 6);
+  grid->setColumnStretch(1, 7);
   grid->setColumnStretch(3, 5);
   auto* heading = new QLabel(title);
   heading->setObjectName("heading");

@@ -90,7 +90,7 @@ MainWindow::MainWindow(const QString& program) : session_(program) {
   splitter->addWidget(make_view_side());
   splitter->setStretchFactor(1, 1);
   splitter->setCollapsible(1, false);
-  splitter->setSizes({346, 934});
+  splitter->setSizes({352, 928});
   setCentralWidget(splitter);
   make_menus();
   make_status_bar();
@@ -128,8 +128,8 @@ QWidget* MainWindow::make_scenario_side() {
   splitter->setHandleWidth(1);
   splitter->addWidget(form);
   splitter->addWidget(new TextEditor(session_));
-  splitter->setStretchFactor(1, 1);
-  splitter->setSizes({500, 210});
+  splitter->setStretchFactor(0, 1);
+  splitter->setSizes({560, 200});
   column->addWidget(splitter);
   return side;
 }
@@ -247,6 +247,7 @@ void MainWindow::make_status_bar() {
   cancel_ = push_button("Cancel", [this] { session_.cancel(); });
   cancel_->setStyleSheet("padding: 1px 10px");
   statusBar()->setSizeGripEnabled(false);
+  statusBar()->setContentsMargins(0, 0, 10, 0);
   statusBar()->addWidget(status_, 1);
   statusBar()->addPermanentWidget(progress_);
   statusBar()->addPermanentWidget(cancel_);

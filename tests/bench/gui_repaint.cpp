@@ -124,6 +124,7 @@ void time_views(int gpus) {
 
 int main(int argc, char** argv) {
   qputenv("QT_QPA_PLATFORM", "offscreen");
+  qputenv("QT_LOGGING_RULES", "default.warning=false");  // about what offscreen cannot do
   const QApplication application(argc, argv);
   restitch::gui::set_dark(false);
   for (const int gpus : {16, 1024}) restitch::gui::time_views(gpus);
