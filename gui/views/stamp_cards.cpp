@@ -134,7 +134,7 @@ void draw_route_table(Scene& scene, QRectF area, const StampFocus& focus, int& p
     const double turn = (i + 0.5) / shown;
     const bool decoded = reaches(route, focus.receiver()) && focus.done(Stage::decode) > turn;
     if (gathered < turn && !decoded) {
-ink.box({row.left(), row.center().y() - 3, row.width() - 24, 6},
+      ink.box({row.left(), row.center().y() - 3, row.width() - 24, 6},
               mix(theme().card, theme().line, 0.6), 3);
       continue;
     }

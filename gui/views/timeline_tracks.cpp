@@ -240,7 +240,7 @@ class TrackPainter {
       if (bar == strip.begin()) return no_operation;
       --bar;
       return axis.x(bar->end) >= point.x() - 2 ? bar->operation : no_operation;
-};
+    };
     const auto tip = [find, run = owner_](QPointF point) {
       const int id = find(point);
       return id == no_operation ? QString() : operation_details(*run, id).join('\n');

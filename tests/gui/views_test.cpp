@@ -162,7 +162,8 @@ TEST_F(Window, ValidatesAndLaysMeasuredBesideSimulated) {
   window->repaint();
   // A's critical path now ends where the axis does, whichever run is longer.
   const QRectF path = window->view().spot("critical path");
-  EXPECT_THAT(window->view().tip_at({path.right() - 1, path.center().y()}).toStdString(), HasSubstr("on the critical path"));
+  EXPECT_THAT(window->view().tip_at({path.right() - 1, path.center().y()}).toStdString(),
+              HasSubstr("on the critical path"));
 }
 
 TEST_F(Window, ExportsEveryViewInBothThemes) {
