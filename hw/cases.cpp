@@ -28,7 +28,7 @@ Attempt planned_attempt(const JobPtr& job, const std::string& strategy, const Ti
     return predicted_attempt(make_plan(job, strategy, predict ? predict : estimate_seconds),
                              predict);
   } catch (const NotApplicable& reason) {
-    return {.skipped = reason.what()};
+    return {.skipped = "strategy " + strategy + " does not apply: " + reason.what()};
   }
 }
 

@@ -239,8 +239,9 @@ Measurement measure(const Plan& plan, Backend& backend, World& world, const Meth
   if (plan.schedule.library) {
     const std::string obstacle = library_obstacle(*plan.job, backend, world, method);
     if (!obstacle.empty()) {
-      throw NotApplicable(
-          fmt::format("strategy {} stands for NCCL's own call, and {}", plan.strategy, obstacle));
+      throw NotApplicable(fmt::format(
+          "strategy {} stands for NCCL's own call, and {}; --strategy auto runs anywhere",
+          plan.strategy, obstacle));
     }
   }
   // NCCL orders the parts of a collective by its own ranks, which are the devices.

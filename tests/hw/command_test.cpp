@@ -113,6 +113,13 @@ TEST_F(HwCommand, RefusesTooLittleMemory) {
   EXPECT_THAT(outcome.err, ContainsRegex("too little memory.*need .*TB.*--scale"));
 }
 
+TEST_F(HwCommand, RefusesNcclsOwnCallOnTheCpu) {
+  file = folder.write("sum.yaml", "collective: {op: all_reduce, ranks: 0-1, size: 8}");
+  const test::Outcome outcome = hw({"--strategy", "nccl"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("only --backend gpu can call NCCL"));
+}
+
 TEST_F(HwCommand, RefusesBadOptions) {
   for (const Words& words :
        {Words{"--samples", "0"}, Words{"--backend", "tpu"}, Words{"--timeout", "5"},
