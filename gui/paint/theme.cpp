@@ -1,6 +1,7 @@
 #include "gui/paint/theme.hpp"
 
 #include <QApplication>
+#include <QFontDatabase>
 #include <QPalette>
 #include <algorithm>
 #include <array>
@@ -124,9 +125,9 @@ void set_dark(bool dark) {
                                     {"@alarm", t.tint(t.danger, 0.12)}}) {
     sheet.replace(name, color.name());
   }
-  QFont font = QApplication::font();
-  if (!font.families().contains("Inter")) {
-    font.setFamilies({"Inter", font.family(), "sans-serif"});
+  if (qApp->styleSheet().isEmpty()) {
+    QFont font = QFontDatabase::hasFamily("Inter") ? QFont("Inter") : QApplication::font();
+    font.setStyleHint(QFont::SansSerif);
     font.setPixelSize(12);
     QApplication::setStyle("Fusion");
     QApplication::setFont(font);

@@ -57,8 +57,8 @@ class StampPanels {
     columns_ = bands(focus_.column_dim, whole_[1], frames[1].width());
     chips_.resize(rows_.size() * columns_.size());
     place_in_grid(frames[1]);
+    draw_tiles(frames[2], Side::target);  // first, since it finds each chip's receiver
     draw_tiles(frames[0], Side::source);
-    draw_tiles(frames[2], Side::target);
     for (int panel = 0; panel < 3; ++panel) {
       for (const Chip& chip : chips_) draw_chip(chip, panel);
     }
@@ -79,6 +79,10 @@ class StampPanels {
 
   /// Until the routes are merged, source and grid show one replica's stamps.
   [[nodiscard]] bool merged() const { return focus_.done(Stage::all_gather) > 0.5; }
+
+  [[nodiscard]] int view_of(const Chip& chip, int panel) const {
+    return panel == 2 || merged() ? chip.view : map_.view_of_target[focus_.target];
+  }
 
   /// Returns the room for the tensor.
   QRectF draw_card(QRectF area, int panel) {
@@ -222,9 +226,9 @@ class StampPanels {
       const Index left = first_band(columns_, own[1].begin);
       const Index right = first_band(columns_, own[1].end);
       if (top == bottom || left == right) continue;
-      const Rank rank = side == Side::target
-                            ? holder_of(layout, cell, focus_.receiver())
-                            : focus_.origin(chips_[top * columns_.size() + left].cell).rank;
+      const Chip& first = chips_[top * columns_.size() + left];
+      const Rank rank = side == Side::target ? holder_of(layout, cell, focus_.receiver())
+                                             : map_.origin(view_of(first, 0), first.cell).rank;
       const QRectF area = part_of(frame, whole_, own[0], own[1]);
       const QRectF inside = draw_tile(scene_, area, layout, cell, rank);
       const int view =
@@ -265,8 +269,7 @@ class StampPanels {
               from.size() + (area.size() - from.size()) * eased};
       if (!tiny) ink_.frame(area, QPen(theme().paper, 3), radius);
     }
-    const LocalCell origin =
-        panel == 2 || merged() ? map_.origin(chip.view, chip.cell) : focus_.origin(chip.cell);
+    const LocalCell origin = map_.origin(view_of(chip, panel), chip.cell);
     const QColor color = rank_color(origin.rank);
     if (tiny) return ink_.fill(area, color);
     ink_.box(area, color, radius);
@@ -317,14 +320,14 @@ class StampPanels {
     const std::shared_ptr<const Stamps> stamps = scene_.session.stamps();
 
     for (const Chip& chip : chips_) {
-      const auto tip = [stamps, cell = chip.cell, view = chip.view](QPointF) {
+      const auto tip = [stamps, cell = chip.cell, view = view_of(chip, panel),
+                        receiver = chip.receiver](QPointF) {
         const LocalCell origin = stamps->map.origin(view, cell);
-        const Route* route = stamps->route_of(cell, -1);
-        return QString("Cell %1, elements %2\nStamp %3, by rank %4\nNeeded first by rank %5")
+        return QString("Cell %1, elements %2\nStamp %3, by rank %4\nNeeded by rank %5")
             .arg(qs(coordinates_text(unravel(cell, stamps->map.grid))),
                  qs(to_string(stamps->box(cell))), qs(stamps->map.stamp(origin)))
             .arg(origin.rank)
-            .arg(route != nullptr ? route->to.front().rank : -1);
+            .arg(receiver);
       };
       const auto click = [&session = scene_.session, stamps, cell = chip.cell,
                           rank = chip.receiver](QPointF) {

@@ -162,7 +162,7 @@ void draw_layout_notes(Ink& ink, QRectF area, const Holding& holding) {
   if (!fused.empty())
     note("fused in " + qs(fused).remove(".weight").section('.', -1), Qt::DashLine, {});
   if (least < most) {
-    note("uneven: " + count_text(least, {}) + " to " + count_text(most, "element"), Qt::SolidLine,
+    note("uneven by " + count_text(most - least, "element"), Qt::SolidLine,
          [&](const QRectF& sign) { ink.box(sign.adjusted(8, 0, 0, 0), grey); });
   }
 }
