@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "restitch/base/files.hpp"
+#include "restitch/base/text.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/examples.hpp"
 #include "restitch/trace/saved.hpp"
@@ -13,7 +14,7 @@ namespace restitch::cli {
 std::string input_text(const std::string& file) {
   if (file == "-") return read_text("/dev/stdin", limits::plan_file_bytes);
   std::error_code error;
-  const auto example = std::ranges::find(examples(), file, &Example::name);
+  const auto example = std::ranges::find(examples(), to_lower(file), &Example::name);
   if (example != examples().end() && !std::filesystem::is_regular_file(file, error))
     return std::string(example->text);
   return read_text(file, limits::plan_file_bytes);

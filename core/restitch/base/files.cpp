@@ -88,6 +88,8 @@ std::string decode_text(std::string bytes, std::string_view origin) {
       if (i + 1 == bytes.size() || bytes[i + 1] != '\n') bytes[size++] = '\n';
     } else if (is_odd_space(code)) {
       bytes[size++] = ' ';
+    } else if (code == 0x2212) {  // the typographic minus
+      bytes[size++] = '-';
     } else if (!is_invisible(code)) {
       for (std::size_t k = 0; k < length; ++k) bytes[size++] = bytes[i + k];
     }

@@ -105,6 +105,9 @@ std::int64_t parse_integer(std::string_view text) {
   if (!quantity.unit.empty() || quantity.value != std::floor(quantity.value)) {
     throw InputError(fmt::format("'{}' is not a whole number", text));
   }
+  if (quantity.value != 0 && quantity.digits.size() <= 7 && quantity.digits.ends_with(".000")) {
+    throw InputError(fmt::format("'{}' is ambiguous; write it without the point", trim(text)));
+  }
   std::int64_t exact = 0;
   const char* end = quantity.digits.data() + quantity.digits.size();
   const auto [rest, error] = std::from_chars(quantity.digits.data(), end, exact);

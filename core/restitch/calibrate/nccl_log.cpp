@@ -203,7 +203,8 @@ class LogParser {
     row.algorithm_bandwidth = log_number<double>(rest[1]).value_or(0) * 1e9;
     row.bus_bandwidth = log_number<double>(rest[2]).value_or(0) * 1e9;
     if (row.bytes <= 0 || row.bytes > limits::total_bytes || !has_point(rest[1]) ||
-        !std::isnormal(row.seconds) || row.seconds < 0) {
+        !std::isnormal(row.seconds) || row.seconds < 0 ||
+        !std::isfinite(row.algorithm_bandwidth + row.bus_bandwidth)) {
       return;
     }
     if (run_.rows.empty()) run_.origin = fmt::format("{}:{}", origin_, row_line_);

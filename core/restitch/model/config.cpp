@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "restitch/base/text.hpp"
 #include "restitch/model/model.hpp"
 #include "restitch/scenario/sections.hpp"
 
@@ -51,7 +52,7 @@ bool switched_on(const Node& config, std::string_view key) {
 Architecture architecture_named(const Node& name, std::string_view KnownArchitecture::* field) {
   std::vector<std::string_view> names;
   for (const KnownArchitecture& known : known_architectures) {
-    if (known.*field == name.text()) return known.architecture;
+    if (to_lower(known.*field) == to_lower(name.text())) return known.architecture;
     if (names.empty() || names.back() != known.*field) names.push_back(known.*field);
   }
   name.fail(fmt::format(

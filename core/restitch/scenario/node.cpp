@@ -73,6 +73,7 @@ void Node::allow_keys(const std::vector<std::string>& known) const {
                      suggest("", known)));
   for (const Node& child : children) {
     if (std::ranges::find(known, child.key) != known.end()) continue;
+    if (child.key.find(':') != std::string::npos) child.fail("put a space after the colon");
     // In a flow map, YAML reads "a: 1,5 GB" as the two keys "a" and "5 GB".
     const bool after_comma = child.kind == Kind::null && !child.key.empty() &&
                              child.key[0] >= '0' && child.key[0] <= '9';
@@ -155,7 +156,8 @@ double Node::seconds() const {
 
 void Node::set(std::string_view dotted_key, Node value) {
   const auto dot = dotted_key.find('.');
-  const std::string_view name = dotted_key.substr(0, dot);
+  const std::string_view part = dotted_key.substr(0, dot);
+  const std::string name = kind == Kind::list ? std::string(part) : to_lower(part);
   if (name.empty()) fail("a part of the dotted key is empty");
   if (kind == Kind::scalar)
     fail(fmt::format("cannot set '{}' inside the single value '{}'", dotted_key, scalar));
@@ -167,10 +169,8 @@ void Node::set(std::string_view dotted_key, Node value) {
              found != children.end()) {
     child = &*found;
   } else {
-    child = &children.emplace_back(Node{.key = std::string(name),
-                                        .path = child_path(*this, name),
-                                        .file = value.file,
-                                        .line = value.line});
+    child = &children.emplace_back(
+        Node{.key = name, .path = child_path(*this, name), .file = value.file, .line = value.line});
   }
   if (dot != std::string_view::npos)
     return child->set(dotted_key.substr(dot + 1), std::move(value));

@@ -13,6 +13,7 @@
 
 #include "restitch/base/files.hpp"
 #include "restitch/base/limits.hpp"
+#include "restitch/base/pasted.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/scenario/node.hpp"
 
@@ -35,10 +36,15 @@ class NodeAssembler : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     complete(begin(mark, Node::Kind::null), anchor);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     Node node = begin(mark, Node::Kind::scalar);
-    node.scalar = value;
+    const bool plain = tag == "?";
+    node.scalar = plain ? without_curly_quotes(value) : value;
+    if (plain && !open_.empty() && open_.back().node.kind == Node::Kind::list) {
+      Open& list = open_.back();
+      list.node.blame([&] { list.commas.add(value, mark.line, mark.column); });
+    }
     complete(std::move(node), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -65,6 +71,7 @@ class NodeAssembler : public YAML::EventHandler {
     YAML::anchor_t anchor;
     std::optional<Node> key;  // of a map, while its value is awaited
     std::set<std::string> keys;
+    CommaWatch commas;  // of a list
   };
 
   void count(const Node& node, std::size_t depth) {
@@ -89,7 +96,7 @@ class NodeAssembler : public YAML::EventHandler {
     if (!open_.empty()) {
       const Open& parent = open_.back();
       if (parent.key) {
-        node.key = parent.key->scalar;
+        node.key = parent.key->key;
         node.line = parent.key->line;
       }
       name_child(parent.node, node);
@@ -137,6 +144,17 @@ class NodeAssembler : public YAML::EventHandler {
     complete(std::move(closed.node), closed.anchor);
   }
 
+  /// YAML reads `{mesh: (2, 4)}` as "mesh: (2" and then a key "4)" with no value.
+  static bool rejoin_tuple(Open& map) {
+    if (map.node.children.empty()) return false;
+    std::string& value = map.node.children.back().scalar;
+    if (std::ranges::count(value, '(') <= std::ranges::count(value, ')')) return false;
+    value += ", " + map.key->scalar;
+    map.keys.erase(map.key->key);
+    map.key.reset();
+    return true;
+  }
+
   void complete(Node node, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
     if (open_.empty()) {
@@ -144,12 +162,15 @@ class NodeAssembler : public YAML::EventHandler {
       return;
     }
     Open& parent = open_.back();
+    if (parent.key && node.kind == Node::Kind::null && rejoin_tuple(parent)) return;
     if (parent.node.kind == Node::Kind::list || parent.key) {
       parent.node.children.push_back(std::move(node));
       parent.key.reset();
       return;
     }
-    node.key = node.scalar = trim(node.scalar);
+    // A dotted key may hold a tensor's name, whose case counts.
+    node.key = trim(node.scalar);
+    if (node.key.find_first_of(". ") == std::string::npos) node.key = to_lower(node.key);
     name_child(parent.node, node);
     if (node.kind != Node::Kind::scalar) node.fail("a key must be a plain word");
     if (!parent.keys.insert(node.key).second) {
@@ -165,23 +186,6 @@ class NodeAssembler : public YAML::EventHandler {
   std::int64_t nodes_ = 0;
   std::int64_t text_bytes_ = 0;
 };
-
-/// Quotes a bare `torch.Size([..])`, whose brackets YAML would take for a list inside a flow map.
-std::string quote_torch_sizes(std::string text) {
-  constexpr std::string_view opening = "torch.Size([";
-  std::string quoted;
-  std::size_t done = 0;
-  for (auto at = text.find(opening); at != std::string::npos; at = text.find(opening, at + 1)) {
-    const auto end = text.find_first_not_of("0123456789_,- ", at + opening.size());
-    const auto before = at == 0 ? std::string::npos : text.find_last_not_of(' ', at - 1);
-    const bool bare = before == std::string::npos ||
-                      std::string_view(":,[").find(text[before]) != std::string::npos;
-    if (!bare || end == std::string::npos || text.compare(end, 2, "])") != 0) continue;
-    quoted += text.substr(done, at - done) + '"' + text.substr(at, end + 2 - at) + '"';
-    done = end + 2;
-  }
-  return quoted + text.substr(done);
-}
 
 /// Whether JSON reads the text, unquoted, as a number or a boolean.
 bool is_json_literal(std::string_view text) {
@@ -263,11 +267,8 @@ Node parse_document(std::string_view text, std::string_view origin) {
       second.root.fail("a second document starts here; keep one to a file");
     }
   } catch (const YAML::Exception& error) {
-    const bool tabs = text.find("\n\t") != std::string_view::npos;
-    throw InputError(fmt::format("{}:{}: not valid YAML or JSON: {}; check {}", origin,
-                                 error.mark.line + 1, error.msg,
-                                 tabs ? "for tabs, which YAML does not take as indentation"
-                                      : "brackets, quotes and indentation"));
+    throw InputError(fmt::format("{}:{}: not valid YAML or JSON: {}; {}", origin,
+                                 error.mark.line + 1, error.msg, syntax_advice(text)));
   }
   return std::move(first.root);
 }

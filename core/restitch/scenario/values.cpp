@@ -21,6 +21,7 @@ std::vector<Node> listed_values(const Node& node) {
          (text.starts_with('[') && text.ends_with(']'))) {
     text = trim(text.substr(1, text.size() - 2));
   }
+  if (text.starts_with('(')) node.fail(fmt::format("a ')' is missing after '{}'", text));
   std::vector<std::string> parts = split(text, ',');
   if (parts.back().empty()) parts.pop_back();
   std::vector<Node> items(

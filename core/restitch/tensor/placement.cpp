@@ -6,6 +6,7 @@
 
 #include "restitch/base/error.hpp"
 #include "restitch/base/limits.hpp"
+#include "restitch/base/pasted.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 
@@ -13,6 +14,7 @@ namespace restitch {
 namespace {
 
 std::string_view unquote(std::string_view text) {
+  text = without_curly_quotes(text);
   const bool quoted =
       text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
   return quoted ? text.substr(1, text.size() - 2) : text;

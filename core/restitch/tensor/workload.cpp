@@ -15,6 +15,8 @@ int Workload::find_tensor(std::string_view name) const {
     if (tensor.name == name) return static_cast<int>(names.size());
     names.push_back(tensor.name);
   }
+  if (std::ranges::count(names, to_lower(name), to_lower) == 1)
+    return static_cast<int>(std::ranges::find(names, to_lower(name), to_lower) - names.begin());
   throw InputError(fmt::format("no tensor is named '{}'; {}", name, suggest(name, names)));
 }
 
