@@ -1,7 +1,17 @@
+find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS batch/report.html)
+file(READ batch/report.html report_html)
+file(CONFIGURE OUTPUT generated/batch/report.html.hpp @ONLY CONTENT [[
+#pragma once
+#include <string_view>
+inline constexpr std::string_view report_html = R"html(@report_html@)html";
+]])
 
 restitch_sources(sources)
 add_executable(restitch ${sources})
+target_include_directories(restitch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(restitch PRIVATE RESTITCH_VERSION="${PROJECT_VERSION}")
 # SimGrid exports MPI functions of its own, so the real MPI, which hw links, must come first.
-target_link_libraries(restitch PRIVATE restitch_hw restitch_sim CLI11::CLI11)
+target_link_libraries(restitch PRIVATE restitch_hw restitch_sim Boost::headers CLI11::CLI11)

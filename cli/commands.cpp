@@ -10,6 +10,9 @@ Action declare_plan(Arguments& arguments);
 Action declare_verify(Arguments& arguments);
 Action declare_calibrate(Arguments& arguments);
 Action declare_validate(Arguments& arguments);
+Action declare_batch(Arguments& arguments);
+Action declare_export(Arguments& arguments);
+Action declare_example(Arguments& arguments);
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
@@ -21,6 +24,9 @@ const std::vector<Command>& commands() {
       {"verify", "Check a saved plan", declare_verify},
       {"calibrate", "Fit a cluster file to logs of nccl-tests", declare_calibrate},
       {"validate", "Run a plan on real memory, check every value, and time it", declare_validate},
+      {"batch", "Run files, folders and sweeps on all cores, into one report", declare_batch},
+      {"export", "Write a plan as one program for each rank", declare_export},
+      {"example", "List or print the built-in examples and presets", declare_example},
   };
   return all;
 }

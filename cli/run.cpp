@@ -9,7 +9,7 @@
 #include "restitch/base/files.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/export/perfetto.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -70,8 +70,10 @@ int run(const RunArguments& arguments, const Invocation& invocation) {
   const sim::Run result = std::move(input).run(arguments.strategy);
   const Report report = make_report(result.plan, result.trace);
   if (!arguments.trace.empty()) {
-    write_atomically(arguments.trace,
-                     [&](std::ostream& out) { write_saved(out, result.plan, &result.trace); });
+    write_atomically(arguments.trace, [&](std::ostream& out) {
+      write_saved(out, result.plan, &result.trace,
+                  arguments.no_perfetto ? nullptr : perfetto_events(result.plan, result.trace));
+    });
   }
   if (invocation.json) {
     print_json(to_json(report));

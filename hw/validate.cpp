@@ -5,7 +5,7 @@
 
 #include "hw/cases.hpp"
 #include "restitch/base/files.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/export/perfetto.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -50,7 +50,8 @@ int validate(const Request& request, const Frontend& frontend) {
     if (!request.trace.empty()) {
       const Attempt& run = cases.front().ours;
       write_atomically(request.trace, [&](std::ostream& out) {
-        write_saved(out, *run.plan, &run.measured->trace);
+        write_saved(out, *run.plan, &run.measured->trace,
+                    perfetto_events(*run.plan, run.measured->trace));
       });
     }
   }

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "cli/batch/sources.hpp"
+#include "restitch/report/report.hpp"
+
+namespace restitch::cli {
+
+/// The finished points in an output folder: one file each, written atomically and named by all that
+/// decides its result. Nothing is ever out of date, and any number of processes may share it.
+class Store {
+ public:
+  /// Creates the folder. Throws InputError.
+  explicit Store(const std::filesystem::path& output);
+
+  /// Changes with the point, with the cluster and model files that it names, and with the program.
+  [[nodiscard]] std::string key(const Source& source, Index point) const;
+  /// Nothing where the point is absent or its file is damaged.
+  [[nodiscard]] std::optional<Json> find(const std::string& key) const;
+  void save(const std::string& key, const Json& result) const;
+
+  /// Runs `action` while no other batch in this folder runs one.
+  void exclusively(const std::function<void()>& action) const;
+
+ private:
+  std::filesystem::path folder_;
+  std::string program_;
+};
+
+/// One line. Bytes that are not UTF-8, as in a file's name, are replaced.
+std::string json_line(const Json& value);
+
+}  // namespace restitch::cli
