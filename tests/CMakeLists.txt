@@ -43,6 +43,21 @@ if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)
   add_dependencies(cli_tests restitch)
+
+  # Scripts exit with 77 where they lack a tool. The interpreter is chosen when the tests run.
+  foreach(name replay report schema)
+    add_test(NAME python.${name} COMMAND sh -c [[exec "${RESTITCH_PYTHON:-python3}" -B "$0"]]
+                                         ${CMAKE_CURRENT_SOURCE_DIR}/python/${name}_test.py)
+    set_tests_properties(python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+                         ENVIRONMENT RESTITCH_PROGRAM=$<TARGET_FILE:restitch>)
+  endforeach()
+  if(PROJECT_IS_TOP_LEVEL AND NOT RESTITCH_SANITIZE)
+    foreach(name prefix package)
+      add_test(NAME install.${name}
+               COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${name} ${PROJECT_BINARY_DIR})
+      set_tests_properties(install.${name} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK install)
+    endforeach()
+  endif()
 endif()
 if(TARGET restitch_gui)
   restitch_tests(gui restitch_gui Qt6::Svg Qt6::Test)

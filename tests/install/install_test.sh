@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Uses Restitch from outside the checkout. Usage: install_test.sh prefix|package BUILD_FOLDER
+set -euo pipefail
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+build=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+expect() {
+  local wanted=$1 output
+  output=$("${@:2}")
+  [[ $output == *"$wanted"* ]] || { echo "${*:2}: no '$wanted' in: $output" >&2; exit 1; }
+}
+
+completions() {
+  COMP_WORDS=("$prefix/bin/restitch" "$@") COMP_CWORD=$#
+  _restitch
+  echo "<${COMPREPLY[*]}>"
+}
+
+if [[ $1 == package ]]; then
+  command -v dpkg-shlibdeps >/dev/null || { echo "Skipped: dpkg-dev is not installed"; exit 77; }
+  cpack --config "$build/CPackConfig.cmake" -B . >/dev/null
+  expect libsimgrid dpkg-deb --field restitch_*.deb Depends
+  dpkg-deb --extract restitch_*.deb root
+  prefix=$work/root/usr
+else
+  cmake --install "$build" --prefix "$work/first" >/dev/null
+  prefix="$work/moved here"
+  mv first "$prefix"
+fi
+
+# The walkthrough moves one 8192 x 8192 matrix of bfloat16.
+expect "restitch 0." "$prefix/bin/restitch" --version
+"$prefix/bin/restitch" example walkthrough >mine.yaml
+expect '"needed_bytes":134217728' "$prefix/bin/restitch" run mine.yaml --json
+expect "1 ok, 0 failed" "$prefix/bin/restitch" batch mine.yaml -o out
+[[ $1 == prefix ]] || exit 0
+
+# shellcheck disable=SC1091
+source "$prefix/share/bash-completion/completions/restitch"
+expect "<batch>" completions ba
+expect "<--shard>" completions batch --sh
+expect "<--output>" completions batch --o
+expect "<walkthrough>" completions example wa
+for example in walkthrough collectives/all-reduce; do
+  for strategy in $("$prefix/bin/restitch" run $example --strategy '?' 2>&1 | sed 's/.*nown: //; s/,//g'); do
+    expect "<$strategy" completions run --strategy "$strategy"
+  done
+done
+
+cmake -S "$here/consumer" -B consumer -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+cmake --build consumer >/dev/null
+expect "134217728 bytes in " consumer/consumer mine.yaml
