@@ -12,4 +12,4 @@ target_compile_features(restitch_core PUBLIC cxx_std_20)
 target_include_directories(restitch_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(restitch_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers yaml-cpp)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> yaml-cpp)
