@@ -108,7 +108,11 @@ UnitTraffic unit_traffic(const Demand& demand, const CutLevel& level) {
     for (const Units& term : from.separate) {
       if (!std::ranges::includes(term, to)) traffic.out[term] += bytes;
     }
-    if (from.separate.size() > 1) crossings += std::ssize(from.separate) - 2;
+    if (from.separate.size() > 1) {
+      const Index term_bytes = stream.range.size() * size_of(demand.format(stream).source);
+      traffic.crossing += static_cast<double>(term_bytes) * static_cast<double>(from.separate.size() - 1);
+      --crossings;
+    }
     traffic.crossing += static_cast<double>(bytes) * static_cast<double>(crossings);
   }
   for (int unit = 0; unit < std::ssize(in); ++unit) {

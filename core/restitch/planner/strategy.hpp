@@ -14,7 +14,8 @@ namespace restitch {
 /// this, so the core needs no simulator.
 using Timer = std::function<double(const Job&, const Schedule&)>;
 
-/// A cheap Timer that needs no simulator: rounds as if they were barriers.
+/// A cheap Timer that needs no simulator. It is a lower bound, and close for well ordered
+/// schedules; it is infinite if one uses a dead link.
 double estimate_seconds(const Job& job, const Schedule& schedule);
 
 /// A fixed method. `plan` throws NotApplicable where it cannot serve the job, or would need more

@@ -85,15 +85,17 @@ Pace pace_of(const Job& job) {
   return pace;
 }
 
-Pipeline plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
+Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const Chunks chunks = cut_chunks(job, tuning.chunk_bytes);
   // A small job is not worth a detour to level its links.
   const double horizon =
       (pace.horizon + pace.round_overhead) * (tuning.spread == Spread::tree ? 2.5 : 1);
-  const Routes routes = route_chunks(job, chunks, tuning.spread, horizon);
-  const double round_seconds =
+  const Routes routes = route_chunks(job, chunks, tuning, horizon);
+  if (std::getenv("DEBUG_AUTO")) fmt::print(stderr, "[load {:.3f}]", routes.busiest_seconds / job.floor.seconds);
+ const double round_seconds =
       static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
-  const std::vector<std::vector<int>> rounds = assign_rounds(job.topology, routes, round_seconds);
+  const std::vector<std::vector<int>> rounds =
+      assign_rounds(job.topology, routes, round_seconds, tuning.backlog_rounds);
 
   Builder builder(job);
   int last_round = 0;
@@ -109,7 +111,7 @@ Pipeline plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
                            : fmt::format("chunks of {} over {}, in {} round{}",
                                          format_bytes(static_cast<double>(chunks.bytes)), shape,
                                          last_round + 1, last_round > 0 ? "s" : "");
-  return {std::move(builder).finish(std::move(method), tuning.idle_rounds), routes.busiest_seconds};
+  return std::move(builder).finish(std::move(method), tuning.idle_rounds);
 }
 
 }  // namespace restitch

@@ -6,15 +6,6 @@
 // The general planner: cut, route, order, emit.
 namespace restitch {
 
-struct Tuning {
-  Index chunk_bytes = 0;
-  int chunks_per_round = 1;  // on the port that sets the pace
-  Spread spread = Spread::priced;
-  int idle_rounds = 1;  // see Builder::finish
-
-  auto operator<=>(const Tuning&) const = default;
-};
-
 /// The figures of a job that chunk sizes follow from.
 struct Pace {
   double rate = 0;             // of a healthy NIC port, or of NVLink if nothing leaves a domain
@@ -27,12 +18,7 @@ struct Pace {
 
 Pace pace_of(const Job& job);
 
-struct Pipeline {
-  Schedule schedule;
-  double busiest_seconds = 0;
-};
-
 /// Throws NotApplicable past the limit on operations.
-Pipeline plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning);
+Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning);
 
 }  // namespace restitch

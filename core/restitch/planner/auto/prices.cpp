@@ -9,16 +9,25 @@ Index pair_key(Rank from, Rank to) { return Index{from} << 32 | to; }
 
 }  // namespace
 
-LinkPrices::LinkPrices(const Topology& topology, Index chunk_bytes)
-    : topology_(topology),
+LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, NicUse nic_use)
+    : topology_(job.topology),
       chunk_bytes_(static_cast<double>(chunk_bytes)),
-      busy_(topology.links().size()),
+      busy_(topology_.links().size()),
       prices_(busy_.size()) {
-  const Cluster& cluster = topology.cluster();
+  const Cluster& cluster = job.cluster();
   only_ports_ = cluster.oversubscription == 1 && cluster.nic.pair_rate == unlimited &&
                 cluster.nvlink.pair_rate == unlimited;
-  for (Rank rank = 0; rank < cluster.gpus(); ++rank)
-    nic_of_.push_back(topology.nic(rank, Direction::out));
+  nic_of_.assign(2 * static_cast<std::size_t>(cluster.gpus()), -1);
+  const std::vector<Rank>& ranks = job.workload().ranks;
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    const auto shares_with = [&](std::size_t other) {
+      return other < ranks.size() && topology_.port_of(ranks[other]) == topology_.port_of(ranks[i]);
+    };
+    const bool sends = nic_use == NicUse::all || !shares_with(i - 1);
+    const bool receives = nic_use == NicUse::split_gateways ? !shares_with(i + 1) : sends;
+    if (sends) nic_of_[2 * ranks[i]] = topology_.nic(ranks[i], Direction::out);
+    if (receives) nic_of_[2 * ranks[i] + 1] = topology_.nic(ranks[i], Direction::in);
+  }
 }
 
 double LinkPrices::price(double busy, double rate) const {
@@ -41,8 +50,8 @@ void LinkPrices::set_horizon(double horizon, double steepness) {
 
 double LinkPrices::pair_cap(Rank from, Rank to) const {
   const double cap = topology_.wire(from, to).pair_rate;
-  const LinkId port =
-      topology_.same_domain(from, to) ? Topology::nvlink(from, Direction::out) : nic_of_[from];
+  const LinkId port = topology_.same_domain(from, to) ? Topology::nvlink(from, Direction::out)
+                                                      : topology_.nic(from, Direction::out);
   return cap < topology_.links()[port].rate ? cap : unlimited;
 }
 

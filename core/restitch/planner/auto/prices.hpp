@@ -3,7 +3,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "restitch/cluster/topology.hpp"
+#include "restitch/demand/job.hpp"
+#include "restitch/planner/auto/tuning.hpp"
 
 namespace restitch {
 
@@ -11,7 +12,7 @@ namespace restitch {
 /// about 1 when it is busy until `horizon`, and steeply more beyond. A dead link costs infinity.
 class LinkPrices {
  public:
-  LinkPrices(const Topology& topology, Index chunk_bytes);
+  LinkPrices(const Job& job, Index chunk_bytes, NicUse nic_use);
 
   /// `steepness` is the exponent with which a price grows near the horizon.
   void set_horizon(double horizon, double steepness);
@@ -22,7 +23,8 @@ class LinkPrices {
     return prices_[Topology::nvlink(rank, direction)];
   }
   [[nodiscard]] double nic(Rank rank, Direction direction) const {
-    return prices_[nic_of_[rank] + static_cast<int>(direction)];
+    const LinkId link = nic_of_[2 * rank + static_cast<int>(direction)];
+    return link < 0 ? unlimited : prices_[link];
   }
   /// What a transfer costs beyond its two ports: a thin spine, and the rate cap of the pair.
   [[nodiscard]] double between(Rank from, Rank to) const;
@@ -38,8 +40,8 @@ class LinkPrices {
   double chunk_bytes_;
   double horizon_ = 1;
   double steepness_ = 1;
-  bool only_ports_;  // nothing but ports can limit a transfer
-  std::vector<LinkId> nic_of_;
+  bool only_ports_;             // nothing but ports can limit a transfer
+  std::vector<LinkId> nic_of_;  // by rank and direction; -1 where the rank may not use it
   std::vector<double> busy_;
   std::vector<double> prices_;
   std::unordered_map<Index, double> pair_busy_;

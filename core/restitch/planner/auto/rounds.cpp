@@ -13,21 +13,31 @@
 namespace restitch {
 namespace {
 
-constexpr double full_round = 1.025;      // chunks of nearly one size all fit
-constexpr double least_share = 1.0 / 32;  // bounds the messages of a step
-constexpr double backlog_rounds = 2;      // of work that a rank may have waiting to be passed on
+constexpr double full_round = 1.025;  // chunks of nearly one size all fit
+// These bound the messages of a step.
+constexpr double least_share = 1.0 / 128;
+constexpr double least_network_share = 1.0 / 32;
 
 class RoundAssigner {
  public:
-  RoundAssigner(const Topology& topology, const Routes& routes, double round_seconds)
+  RoundAssigner(const Topology& topology, const Routes& routes, double round_seconds,
+                int backlog_rounds)
       : topology_(topology),
+        backlog_limits_{static_cast<double>(backlog_rounds), 0.75 * backlog_rounds},
         round_seconds_(round_seconds),
         links_(topology.links().size()),
         backlogs_(topology.cluster().gpus()) {
     for (const ChunkRoute& route : routes.chunks) add_route(route);
-    for (int stop = 0; stop < std::ssize(stops_); ++stop) {
-      if (stops_[stop].missing == 0) release(stop);
+    // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
+    const double span = 0.85 * routes.busiest_seconds / round_seconds;
+    for (int id = 0; id < std::ssize(hops_); ++id) {
+      if (stops_[hops_[id].from].inputs > 0 || stops_[hops_[id].to].fed_by_others) continue;
+      const StopState& to = stops_[hops_[id].to];
+      const bool filler = queues_[hops_[id].queue].lane == 1 && to.height < network_height;
+      held_back_.emplace_back(
+          filler ? static_cast<int>(span * id / static_cast<double>(hops_.size())) : 0, id);
     }
+    std::ranges::sort(held_back_, std::greater());
   }
 
   std::vector<int> run() {
@@ -53,7 +63,8 @@ class RoundAssigner {
     int missing = 0;
     int begun = 0;    // inputs that have a round
     ByLane onward{};  // the work of passing it on, in rounds
-    int first_in = -1;
+    bool fed_by_others = false;  // than sources; their hops wait for the first of those
+ int first_in = -1;
     int first_out = -1;
     int height = 0;  // the longest way on from here
   };
@@ -84,13 +95,16 @@ class RoundAssigner {
     std::vector<int> queues;  // of a sending port: those that have ready hops
     std::vector<int> hops;    // of a receiving port: this round's
     int visited = -1;
+ int last_used = -1;  // round
   };
 
   [[nodiscard]] double share(const HopState& hop, double rate) const {
     return std::max(least_share, hop.bytes / (rate * round_seconds_));
   }
   [[nodiscard]] double share(const HopState& hop, LinkId link) const {
-    return share(hop, topology_.links()[link].rate);
+    const Link& port = topology_.links()[link];
+    return std::max(port.kind == Link::Kind::nvlink ? least_share : least_network_share,
+                    share(hop, port.rate));
   }
 
   int queue_for(Rank from, Rank to, int onward_lanes) {
@@ -134,6 +148,9 @@ class RoundAssigner {
       from.onward[queue.lane] += share(hop, queue.route.front());
       for (const LinkId link : queue.route) links_[link].work_left += share(hop, link);
     }
+    for (const Hop& hop : route.hops) {
+      if (stops_[first_stop + hop.from].inputs > 0) stops_[first_stop + hop.to].fed_by_others = true;
+    }
   }
 
   void enqueue(int id) {
@@ -145,14 +162,17 @@ class RoundAssigner {
     listed.push_back(hops_[id].queue);
   }
 
-  void release(int stop) {
-    for (int id = stops_[stop].first_out; id >= 0; id = hops_[id].next_out) {
-      hops_[id].ready = true;
-      if (stops_[hops_[id].to].begun > 0) {
-        urgent_.push_back(id);
-      } else {
-        enqueue(id);
+  void release(int id) {
+    hops_[id].ready = true;
+    if (StopState& to = stops_[hops_[id].to]; std::exchange(to.fed_by_others, false)) {
+      for (int other = to.first_in; other >= 0; other = hops_[other].next_in) {
+        if (stops_[hops_[other].from].inputs == 0) release(other);
       }
+    }
+    if (stops_[hops_[id].to].begun > 0) {
+      urgent_.push_back(id);
+    } else {
+      enqueue(id);
     }
   }
 
@@ -167,8 +187,7 @@ class RoundAssigner {
            links_[link].fill + share(hop, link) <= full_round;
   }
 
-  /// Whether all but the receiving port allow the hop now. A rank with a backlog only takes more
-  /// from one with a larger backlog, so that a ring keeps turning.
+  /// Whether all but the receiving port allow the hop now. A rank with a backlog takes nothing new from a source. It takes what is under way only from a rank with a larger backlog, so that a ring keeps turning, or while its own backlog is stuck.
   [[nodiscard]] bool can_leave(const HopState& hop) const {
     const Queue& queue = queues_[hop.queue];
     if (!std::all_of(queue.route.begin(), queue.route.end() - 1,
@@ -181,9 +200,11 @@ class RoundAssigner {
     const StopState& from = stops_[hop.from];
     for (int lane = 0; lane < 2 && to.begun == 0 && !ignore_backlog_; ++lane) {
       const double waiting = backlogs_[to.rank][lane];
-      const bool downhill = from.inputs > 0 && lane == queue.lane &&
-                            waiting <= backlogs_[from.rank][lane] + least_share;
-      if (to.onward[lane] > 0 && waiting >= backlog_rounds - least_share && !downhill) return false;
+      if (to.onward[lane] == 0 || waiting < backlog_limits_[lane] - least_share) continue;
+      const bool downhill = lane == queue.lane && waiting <= backlogs_[from.rank][lane] + least_share;
+      const LinkId exit = lane == 0 ? topology_.nic(to.rank, Direction::out) : Topology::nvlink(to.rank, Direction::out);
+      const bool stuck = links_[exit].last_used < round_ - 1;
+      if (from.inputs == 0 || !(downhill || stuck)) return false;
     }
     return true;
   }
@@ -232,6 +253,7 @@ class RoundAssigner {
 
   bool send_one(LinkId sender) {
     for (const int index : links_[sender].queues) {
+      if (links_[queues_[index].route.back()].fill + least_share > full_round) continue;
       const int id = front(queues_[index]);
       if (id < 0 || !fits(hops_[id])) continue;
       place(id);
@@ -244,10 +266,10 @@ class RoundAssigner {
   bool displace(LinkId sender) {
     if (send_one(sender)) return true;
     for (const int index : links_[sender].queues) {
-      const int id = front(queues_[index]);
       LinkState& receiver = links_[queues_[index].route.back()];
-      if (id < 0 || receiver.visited == search_ || receiver.hops.empty() || !can_leave(hops_[id]))
-        continue;
+      if (receiver.visited == search_ || receiver.hops.empty()) continue;
+      const int id = front(queues_[index]);
+      if (id < 0 || !can_leave(hops_[id])) continue;
       receiver.visited = search_;
       const int rival = receiver.hops.back();
       const LinkId rival_sender = queues_[hops_[rival].queue].route.front();
@@ -270,6 +292,21 @@ class RoundAssigner {
     return false;
   }
 
+  /// In rounds: the most work that is left on the way of this hop and of the next `lookahead`.
+  [[nodiscard]] double urgency(int id, int lookahead) const {
+    const Queue& queue = queues_[hops_[id].queue];
+    const StopState& to = stops_[hops_[id].to];
+    double work =
+        links_[queue.route.back()].work_left + static_cast<double>(to.height) / network_height;
+    for (int next = lookahead > 0 ? to.first_out : -1; next >= 0; next = hops_[next].next_out) {
+      const Queue& onward = queues_[hops_[next].queue];
+      if (onward.lane == 1 && stops_[hops_[next].to].height == 0) continue;
+      work = std::max(
+          work, 1 + std::max(links_[onward.route.front()].work_left, urgency(next, lookahead - 1)));
+    }
+    return work;
+  }
+
   void sort_by_urgency() {
     for (const LinkId sender : senders_) {
       std::vector<int>& queues = links_[sender].queues;
@@ -277,9 +314,7 @@ class RoundAssigner {
         Queue& queue = queues_[index];
         const int id = front(queue);
         queue.listed = id >= 0;
-        if (queue.listed)
-          queue.urgency = links_[queue.route.back()].work_left +
-                          static_cast<double>(stops_[hops_[id].to].height) / network_height;
+        if (queue.listed) queue.urgency = urgency(id, 2);
         return !queue.listed;
       });
       std::ranges::stable_sort(queues, std::greater(),
@@ -291,6 +326,8 @@ class RoundAssigner {
   }
 
   void fill_round() {
+    for (; !held_back_.empty() && held_back_.back().first <= round_; held_back_.pop_back())
+      release(held_back_.back().second);
     for (const int id : std::exchange(urgent_, {})) {
       if (hops_[id].round >= 0) continue;
       if (fits(hops_[id])) {
@@ -300,13 +337,25 @@ class RoundAssigner {
       }
     }
     sort_by_urgency();
-    for (int sweep = 0; sweep < 2; ++sweep) {
-      for (const LinkId sender : senders_) {
-        while (links_[sender].fill + least_share <= full_round && send_one(sender)) continue;
-        // Only a port that would stay much underused is worth a search.
-        while (sweep == 0 && links_[sender].fill < 0.8 && displace(sender)) ++search_;
-        for (const int id : std::exchange(enqueue_later_, {})) enqueue(id);
+    std::vector<std::pair<double, int>> by_weight;
+    for (const LinkId sender : senders_) {
+      for (const int index : links_[sender].queues) {
+        by_weight.emplace_back(-links_[sender].work_left - queues_[index].urgency, index);
       }
+    }
+    std::ranges::sort(by_weight);
+    while (!by_weight.empty()) {
+      std::erase_if(by_weight, [&](const auto& entry) {
+        const int id = front(queues_[entry.second]);
+        if (id < 0 || !fits(hops_[id])) return true;
+        place(id);
+        return false;
+      });
+    }
+    for (const LinkId sender : senders_) {
+      // Only a port that would stay much underused is worth a search.
+      while (links_[sender].fill < 0.8 && displace(sender)) ++search_;
+      for (const int id : std::exchange(enqueue_later_, {})) enqueue(id);
     }
   }
 
@@ -320,9 +369,12 @@ class RoundAssigner {
       for (const LinkId link : queues_[hop.queue].route) {
         links_[link].work_left -= share(hop, link);
         links_[link].fill = 0;
+ links_[link].last_used = round_;
         links_[link].hops.clear();
       }
-      if (--stops_[hop.to].missing == 0) release(hop.to);
+      if (--stops_[hop.to].missing > 0) continue;
+      for (int next = stops_[hop.to].first_out; next >= 0; next = hops_[next].next_out)
+        release(next);
     }
     ++round_;
     ++search_;
@@ -332,14 +384,16 @@ class RoundAssigner {
   static constexpr int network_height = 4;  // an NVLink hop counts 1
 
   const Topology& topology_;
+  ByLane backlog_limits_;
   double round_seconds_;
   std::vector<StopState> stops_;
   std::vector<HopState> hops_;
   std::vector<Queue> queues_;
   std::unordered_map<Index, int> queue_index_;
   std::vector<LinkState> links_;
-  std::vector<ByLane> backlogs_;  // by rank
-  std::vector<LinkId> senders_;   // ports with ready hops
+  std::vector<ByLane> backlogs_;                // by rank
+  std::vector<LinkId> senders_;                 // ports with ready hops
+  std::vector<std::pair<int, int>> held_back_;  // first round and hop, latest first
   std::vector<int> urgent_;
   std::vector<int> placed_;
   std::vector<int> enqueue_later_;
@@ -352,8 +406,9 @@ class RoundAssigner {
 }  // namespace
 
 std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
-                                            double round_seconds) {
-  const std::vector<int> flat = RoundAssigner(topology, routes, round_seconds).run();
+                                            double round_seconds, int backlog_rounds) {
+  const std::vector<int> flat =
+      RoundAssigner(topology, routes, round_seconds, backlog_rounds).run();
   std::vector<std::vector<int>> rounds;
   auto next = flat.begin();
   for (const ChunkRoute& route : routes.chunks) {

@@ -13,7 +13,9 @@ class ChunkRouter {
   ChunkRouter(const Job& job, LinkPrices& prices, Spread spread)
       : job_(job), prices_(prices), grower_(job, prices, spread) {}
 
-  /// Takes the route's load off the links, and finds it anew.
+  void allow_relays() { grower_.allow_relays(); }
+
+ /// Takes the route's load off the links, and finds it anew.
   void reroute(const Chunk& chunk, ChunkRoute& route) {
     for (const Hop& hop : route.hops)
       prices_.load(route.stops[hop.from].rank, route.stops[hop.to].rank, -hop.bytes);
@@ -177,21 +179,23 @@ class ChunkRouter {
 
 }  // namespace
 
-Routes route_chunks(const Job& job, const Chunks& chunks, Spread spread, double horizon) {
-  LinkPrices prices(job.topology, chunks.bytes);
-  ChunkRouter router(job, prices, spread);
+Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, double horizon) {
+  LinkPrices prices(job, chunks.bytes, tuning.nic_use);
+  ChunkRouter router(job, prices, tuning.spread);
   Routes routes{std::vector<ChunkRoute>(chunks.all.size())};
   const auto route_all = [&] {
     for (std::size_t c = 0; c < chunks.all.size(); ++c)
       router.reroute(chunks.all[c], routes.chunks[c]);
     routes.busiest_seconds = prices.busiest_seconds();
   };
-  prices.set_horizon(horizon, 10);
+  const double chunk_seconds = static_cast<double>(chunks.bytes) / job.cluster().nvlink.bandwidth;
+ prices.set_horizon(horizon, 10);
   route_all();
-  for (const double steepness : {15, 30, 60, 120}) {
-    if (routes.busiest_seconds <= 1.002 * horizon) break;
+ router.allow_relays();
+ for (const double steepness : {10, 20, 40, 80, 120}) {
+    if (routes.busiest_seconds <= 1.003 * horizon + (steepness > 20 ? chunk_seconds : 0)) break;
     // A horizon that stays out of reach moves up, so that a relay still has to earn its cost.
-    prices.set_horizon(steepness > 15 ? std::max(horizon, 0.97 * routes.busiest_seconds) : horizon,
+    prices.set_horizon(steepness > 20 ? std::max(horizon, 0.97 * routes.busiest_seconds) : horizon,
                        steepness);
     route_all();
   }

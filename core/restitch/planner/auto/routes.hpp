@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "restitch/planner/auto/chunks.hpp"
+#include "restitch/planner/auto/tuning.hpp"
 
 namespace restitch {
 
@@ -33,13 +34,6 @@ struct ChunkRoute {
   std::vector<Hop> hops;
 };
 
-/// How a chunk spreads over the domains that need it.
-enum class Spread : std::uint8_t {
-  ring,    // one chain, whose start rotates; the least load on the source
-  priced,  // from a holder again whenever that is cheaper than passing it on
-  tree,    // few hops matter more than level loads
-};
-
 struct Routes {
   std::vector<ChunkRoute> chunks;
   double busiest_seconds = 0;  // no order of these routes can be faster
@@ -47,6 +41,6 @@ struct Routes {
 
 /// Routes each chunk over the cheapest links, then reroutes each in the light of all the others.
 /// `horizon` is the time to aim for.
-Routes route_chunks(const Job& job, const Chunks& chunks, Spread spread, double horizon);
+Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, double horizon);
 
 }  // namespace restitch

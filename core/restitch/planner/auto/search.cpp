@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
@@ -19,7 +20,7 @@ namespace {
 constexpr Index least_chunk_bytes = Index{64} << 10;
 constexpr double most_hops = 600'000;  // raises the least chunk of a large job
 constexpr double first_hops = 25'000;
-constexpr Index most_effort = 1'000'000;
+constexpr Index most_effort = 1'500'000;
 constexpr Index most_fixed_operations = 400'000;
 constexpr double good_enough = 1.01;
 
@@ -66,7 +67,7 @@ class AutoSearch {
     if (std::getenv("DEBUG_AUTO"))
       fmt::print(stderr, "  {} ops {} t/floor {:.4f} busiest {:.4f}\n", schedule.method,
                  schedule.operations.size(), seconds / job_.floor.seconds,
-                 last_busiest_ / job_.floor.seconds);
+                 estimate_seconds(job_, schedule) / job_.floor.seconds);
     if (best_ && seconds >= best_seconds_) return false;
     best_ = std::move(schedule);
     best_seconds_ = seconds;
@@ -84,25 +85,40 @@ class AutoSearch {
     for (tuning.chunk_bytes = std::min(tuning.chunk_bytes, largest_chunk_);
          tried_.insert(tuning).second;) {
       report_progress("planning", std::min(1.0, static_cast<double>(effort_) / most_effort));
-      Pipeline pipeline = plan_pipeline(job_, pace_, tuning);
-      effort_ += last_size_ = std::ssize(pipeline.schedule.operations);
-      last_busiest_ = pipeline.busiest_seconds;
-      const double excess = memory_ratio(pipeline.schedule);
+      Schedule schedule = plan_pipeline(job_, pace_, tuning);
+      effort_ += last_size_ = std::ssize(schedule.operations);
+
+      const double excess = memory_ratio(schedule);
       if (excess <= 1) {
-        if (offer(std::move(pipeline.schedule))) tuning_ = tuning;
+        if (estimate_seconds(job_, schedule) < best_seconds_ && offer(std::move(schedule)))
+          tuning_ = tuning;
         break;
       }
-      if (tuning.chunk_bytes == least_chunk_) tuning.idle_rounds = 0;
+      // Scratch is live for about three rounds, and idle for the rest.
+      const double shrink = (3.0 + tuning.idle_rounds) / 3 / excess;
+      if (std::exchange(tuning.idle_rounds, 0) > 0 && shrink >= 1) continue;
       largest_chunk_ = tuning.chunk_bytes =
-          affordable_chunk(0.9 * static_cast<double>(tuning.chunk_bytes) / excess);
+          affordable_chunk(0.93 * static_cast<double>(tuning.chunk_bytes) * shrink);
     }
     return best_seconds_ < before * 0.998;
   }
 
   [[nodiscard]] bool worth_trying(double size_factor = 1) const {
-    return best_ && best_seconds_ > good_enough * pace_.horizon &&
-           static_cast<double>(effort_) + size_factor * static_cast<double>(last_size_) <=
-               most_effort;
+    // The more it would cost, the more must be left to gain.
+    const double effort =
+        (static_cast<double>(effort_) + size_factor * static_cast<double>(last_size_)) /
+        most_effort;
+    return best_ && effort <= 1 &&
+           best_seconds_ > (good_enough + 0.2 * effort * effort) * pace_.horizon;
+  }
+
+  template <class Choice>
+  void try_each(Choice Tuning::* member, std::initializer_list<Choice> choices) {
+    for (const Choice choice : choices) {
+      Tuning tuning = tuning_;
+      tuning.*member = choice;
+      if (worth_trying()) try_pipeline(tuning);
+    }
   }
 
   bool try_scaled(double factor) {
@@ -137,20 +153,27 @@ class AutoSearch {
     return {
         .chunk_bytes = affordable_chunk(std::ceil(port_bytes / std::max(1.0, rounds) / per_round)),
         .chunks_per_round = per_round,
-        .spread = pace_.longest_ring > 8 ? Spread::ring : Spread::priced};
+        .spread = pace_.longest_ring > 8 ? Spread::ring : Spread::priced,
+        .backlog_rounds = pace_.longest_ring > 8 ? 8 : 2};
   }
 
   void search_pipelines() {
-    tuning_ = first_tuning();
-    try_pipeline(tuning_);
-    const bool latency_matters =
-        pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring);
-    for (const Spread spread : {Spread::priced, Spread::ring, Spread::tree}) {
-      Tuning tuning = tuning_;
-      tuning.spread = spread;
-      if ((spread == Spread::tree ? latency_matters : pace_.longest_ring > 1) && worth_trying())
-        try_pipeline(tuning);
+    const Tuning first = tuning_ = first_tuning();
+    if (pace_.longest_ring > 8) {
+      // Where the source has time to spare, one chunk for each domain of a long ring is all it takes.
+      Tuning one_lap = first;
+      one_lap.chunk_bytes = affordable_chunk(std::ceil(pace_.horizon * pace_.rate / pace_.longest_ring / first.chunks_per_round));
+      if (one_lap.chunk_bytes > first.chunk_bytes) try_pipeline(one_lap);
     }
+    if (!best_ || best_seconds_ > 1.03 * pace_.horizon) try_pipeline(first);
+    if (job_.topology.rails() < job_.cluster().gpus_per_node && pace_.longest_ring > 0) {
+      try_each(&Tuning::nic_use, {NicUse::gateway, NicUse::split_gateways});
+    }
+    if (pace_.longest_ring > 1) try_each(&Tuning::spread, {Spread::priced, Spread::ring});
+    if (pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring))
+      try_each(&Tuning::spread, {Spread::tree});
+    try_each(&Tuning::backlog_rounds, {8});
+    if (job_.options().extra_memory) try_each(&Tuning::idle_rounds, {1});
     if (!try_scaled(0.5)) {
       while (try_scaled(2)) continue;
     }
@@ -163,17 +186,6 @@ class AutoSearch {
     }
   }
 
-  [[nodiscard]] double busiest_link_seconds(const Schedule& schedule) const {
-    const std::vector<Index> bytes = link_bytes(job_.topology, schedule);
-    double seconds = 0;
-    for (std::size_t link = 0; link < bytes.size(); ++link) {
-      if (bytes[link] > 0)
-        seconds =
-            std::max(seconds, static_cast<double>(bytes[link]) / job_.topology.links()[link].rate);
-    }
-    return seconds;
-  }
-
   void try_fixed_strategies() {
     const double bound = job_.floor.seconds /
                          std::max(job_.cluster().nic.efficiency, job_.cluster().nvlink.efficiency);
@@ -182,9 +194,9 @@ class AutoSearch {
       report_progress("planning", 1);
       try {
         Schedule schedule = strategy.plan(job_, most_fixed_operations);
-        const double busiest = busiest_link_seconds(schedule);  // infinite over a dead link
-        if (busiest == unlimited || memory_ratio(schedule) > 1 ||
-            good_enough * busiest >= best_seconds_)
+        const double at_least = estimate_seconds(job_, schedule);
+        if (at_least == unlimited || memory_ratio(schedule) > 1 ||
+            good_enough * at_least >= best_seconds_)
           continue;
         schedule.method = fmt::format("as {}: {}", strategy.name, schedule.method);
         offer(std::move(schedule));
@@ -203,7 +215,7 @@ class AutoSearch {
   Tuning tuning_;  // of the best pipeline
   Index effort_ = 0;
   Index last_size_ = 0;
-  double last_busiest_ = 0;
+
   std::optional<Schedule> best_;
   double best_seconds_ = unlimited;
   std::optional<Index> least_extra_;

@@ -3,8 +3,7 @@
 namespace restitch {
 namespace {
 
-// In the unit of LinkPrices: what must be saved on links to justify one more message or hop.
-constexpr double relay_cost = 0.08;
+
 constexpr double local_depth_cost = 0.04;
 
 /// How many domains that hold a chunk are considered for each network hop.
@@ -69,11 +68,11 @@ void TreeGrower::consider_exits(int domain, Rank to, Exit& best) const {
                         local_depth_cost * vertex.local_depth + between(vertex.rank, to);
     if (cost < best.cost) best = {cost, index};
   });
-  if (best.cost <= relay_cost) return;
+  if (best.cost <= relay_cost_) return;
   const Exit feeder = cheapest_in_domain(domain, -1);
   visit_in_turn(job_ranks_[domain], turn_, [&](Rank relay) {
     const double cost =
-        feeder.cost + relay_cost + prices_.nvlink(relay, in_) + prices_.nic(relay, out_);
+        feeder.cost + relay_cost_ + prices_.nvlink(relay, in_) + prices_.nic(relay, out_);
     if (has_it_[relay] || cost >= best.cost) return;
     const double total = cost + between(vertices_[feeder.vertex].rank, relay) + between(relay, to);
     if (total < best.cost) best = {total, feeder.vertex, relay};
@@ -106,9 +105,9 @@ Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) co
   visit_in_turn(receivers, turn, [&](Rank rank) {
     consider(rank, prices_.nic(rank, in_) - prices_.nvlink(rank, in_));
   });
-  if (least <= relay_cost) return best;
+  if (least <= relay_cost_) return best;
   visit_in_turn(job_ranks_[domain_of_[receivers[0]]], turn, [&](Rank rank) {
-    consider(rank, prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost);
+    consider(rank, prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost_);
   });
   return best;
 }
@@ -123,7 +122,7 @@ void TreeGrower::fan_out(const std::vector<Rank>& receivers) {
     const Exit local = cheapest_in_domain(domain_of_[rank], rank);
     // Where NVLink is the limit, the network takes a second copy into the domain.
     const double saved =
-        local.cost + prices_.nvlink(rank, in_) - prices_.nic(rank, in_) - relay_cost;
+        local.cost + prices_.nvlink(rank, in_) - prices_.nic(rank, in_) - relay_cost_;
     const Exit remote = saved > 0 && spread_ != Spread::tree ? cheapest_exit(rank) : Exit{};
     if (remote.cost < saved && remote.relay < 0) {
       send_over_network(remote, rank, true);
@@ -170,6 +169,9 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
   if (!remote.empty()) {
     std::ranges::rotate(remote,
                         remote.begin() + static_cast<std::ptrdiff_t>(*start % remote.size()));
+    // Where one peer cannot fill a NIC, every other lap of the ring runs backwards.
+    if (cluster_.nic.pair_rate != unlimited && turn / receivers.size() % 2 == 1)
+      std::ranges::reverse(remote);
     turn_ = turn / static_cast<int>(remote.size()) + turn;
   }
   for (const std::vector<Rank>* ranks : remote) {

@@ -1,0 +1,11 @@
+# Etha's benchmark: mesh pair 1 of 8, with its partial_dp placements.
+cluster: {preset: h100, nodes: 2}
+redistribute:
+  source:
+    mesh: [1, 1, 4, 2]
+    placements: [Replicate(), Partial(sum), Replicate(), Shard(1)]
+  target:
+    mesh: [4, 2, 1, 1]
+    placements: [Replicate(), Replicate(), "_StridedShard(0, split_factor=1)", Shard(0)]
+  tensors:
+    - {name: w, shape: [16384, 16384], dtype: float32, count: 25}
