@@ -249,6 +249,13 @@ void append_block(const Node& node, std::size_t indent, std::string& text) {
   }
 }
 
+void erase_at_path(Node& node, std::string_view path) {
+  std::erase_if(node.children, [&](const Node& child) {
+    return child.kind == Node::Kind::null && child.path == path;
+  });
+  for (Node& child : node.children) erase_at_path(child, path);
+}
+
 void forget_lines(Node& node) {
   node.line = 0;
   for (Node& child : node.children) forget_lines(child);
@@ -290,8 +297,9 @@ void apply_setting(Node& document, std::string_view setting) {
   Node value =
       parse_document(decode_text(std::string(setting.substr(equals + 1)), "--set"), "--set");
   forget_lines(value);
-  if (value.kind == Node::Kind::null && document.find(key) != nullptr) return document.erase(key);
+  const bool removes = value.kind == Node::Kind::null;
   document.set(key, std::move(value));
+  if (removes) erase_at_path(document, key);
 }
 
 std::string to_json_text(const Node& node) { return flow_text(node, true); }

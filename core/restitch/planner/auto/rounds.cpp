@@ -61,10 +61,10 @@ class RoundAssigner {
     Rank rank = 0;
     int inputs = 0;
     int missing = 0;
-    int begun = 0;    // inputs that have a round
-    ByLane onward{};  // the work of passing it on, in rounds
+    int begun = 0;               // inputs that have a round
+    ByLane onward{};             // the work of passing it on, in rounds
     bool fed_by_others = false;  // than sources; their hops wait for the first of those
- int first_in = -1;
+    int first_in = -1;
     int first_out = -1;
     int height = 0;  // the longest way on from here
   };
@@ -95,7 +95,7 @@ class RoundAssigner {
     std::vector<int> queues;  // of a sending port: those that have ready hops
     std::vector<int> hops;    // of a receiving port: this round's
     int visited = -1;
- int last_used = -1;  // round
+    int last_used = -1;  // round
   };
 
   [[nodiscard]] double share(const HopState& hop, double rate) const {
@@ -149,7 +149,8 @@ class RoundAssigner {
       for (const LinkId link : queue.route) links_[link].work_left += share(hop, link);
     }
     for (const Hop& hop : route.hops) {
-      if (stops_[first_stop + hop.from].inputs > 0) stops_[first_stop + hop.to].fed_by_others = true;
+      if (stops_[first_stop + hop.from].inputs > 0)
+        stops_[first_stop + hop.to].fed_by_others = true;
     }
   }
 
@@ -187,7 +188,9 @@ class RoundAssigner {
            links_[link].fill + share(hop, link) <= full_round;
   }
 
-  /// Whether all but the receiving port allow the hop now. A rank with a backlog takes nothing new from a source. It takes what is under way only from a rank with a larger backlog, so that a ring keeps turning, or while its own backlog is stuck.
+  /// Whether all but the receiving port allow the hop now. A rank with a backlog takes nothing new
+  /// from a source. It takes what is under way only from a rank with a larger backlog, so that a
+  /// ring keeps turning, or while its own backlog is stuck.
   [[nodiscard]] bool can_leave(const HopState& hop) const {
     const Queue& queue = queues_[hop.queue];
     if (!std::all_of(queue.route.begin(), queue.route.end() - 1,
@@ -201,8 +204,10 @@ class RoundAssigner {
     for (int lane = 0; lane < 2 && to.begun == 0 && !ignore_backlog_; ++lane) {
       const double waiting = backlogs_[to.rank][lane];
       if (to.onward[lane] == 0 || waiting < backlog_limits_[lane] - least_share) continue;
-      const bool downhill = lane == queue.lane && waiting <= backlogs_[from.rank][lane] + least_share;
-      const LinkId exit = lane == 0 ? topology_.nic(to.rank, Direction::out) : Topology::nvlink(to.rank, Direction::out);
+      const bool downhill =
+          lane == queue.lane && waiting <= backlogs_[from.rank][lane] + least_share;
+      const LinkId exit = lane == 0 ? topology_.nic(to.rank, Direction::out)
+                                    : Topology::nvlink(to.rank, Direction::out);
       const bool stuck = links_[exit].last_used < round_ - 1;
       if (from.inputs == 0 || !(downhill || stuck)) return false;
     }
@@ -369,7 +374,7 @@ class RoundAssigner {
       for (const LinkId link : queues_[hop.queue].route) {
         links_[link].work_left -= share(hop, link);
         links_[link].fill = 0;
- links_[link].last_used = round_;
+        links_[link].last_used = round_;
         links_[link].hops.clear();
       }
       if (--stops_[hop.to].missing > 0) continue;

@@ -1,6 +1,7 @@
 #include "restitch/planner/auto/routes.hpp"
 
 #include <map>
+#include <numeric>
 
 #include "restitch/planner/auto/tree.hpp"
 #include "restitch/planner/baselines/groups.hpp"
@@ -15,7 +16,7 @@ class ChunkRouter {
 
   void allow_relays() { grower_.allow_relays(); }
 
- /// Takes the route's load off the links, and finds it anew.
+  /// Takes the route's load off the links, and finds it anew.
   void reroute(const Chunk& chunk, ChunkRoute& route) {
     for (const Hop& hop : route.hops)
       prices_.load(route.stops[hop.from].rank, route.stops[hop.to].rank, -hop.bytes);
@@ -182,22 +183,30 @@ class ChunkRouter {
 Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, double horizon) {
   LinkPrices prices(job, chunks.bytes, tuning.nic_use);
   ChunkRouter router(job, prices, tuning.spread);
-  Routes routes{std::vector<ChunkRoute>(chunks.all.size())};
-  const auto route_all = [&] {
-    for (std::size_t c = 0; c < chunks.all.size(); ++c)
-      router.reroute(chunks.all[c], routes.chunks[c]);
-    routes.busiest_seconds = prices.busiest_seconds();
+  const std::size_t count = chunks.all.size();
+  Routes routes{std::vector<ChunkRoute>(count)};
+  const auto is_level = [&] {
+    return (routes.busiest_seconds = prices.busiest_seconds()) <= 1.003 * horizon;
   };
-  const double chunk_seconds = static_cast<double>(chunks.bytes) / job.cluster().nvlink.bandwidth;
- prices.set_horizon(horizon, 10);
-  route_all();
- router.allow_relays();
- for (const double steepness : {10, 20, 40, 80, 120}) {
-    if (routes.busiest_seconds <= 1.003 * horizon + (steepness > 20 ? chunk_seconds : 0)) break;
+
+  prices.set_horizon(horizon, 10);
+  for (std::size_t c = 0; c < count; ++c) router.reroute(chunks.all[c], routes.chunks[c]);
+  if (is_level()) return routes;
+
+  // Detours must be spread evenly over the chunks, or some links idle while others are the limit.
+  // So the chunks are rerouted in a scattered order.
+  router.allow_relays();
+  auto stride = static_cast<std::size_t>(0.618 * static_cast<double>(count));
+  while (std::gcd(stride, count) != 1) ++stride;
+
+  std::size_t next = 0;
+  for (const double steepness : {10, 20, 40, 80, 120}) {
     // A horizon that stays out of reach moves up, so that a relay still has to earn its cost.
     prices.set_horizon(steepness > 20 ? std::max(horizon, 0.97 * routes.busiest_seconds) : horizon,
                        steepness);
-    route_all();
+    for (std::size_t c = 0; c < count; ++c, next = (next + stride) % count)
+      router.reroute(chunks.all[next], routes.chunks[next]);
+    if (is_level()) break;
   }
   return routes;
 }

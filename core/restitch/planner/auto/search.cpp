@@ -160,9 +160,11 @@ class AutoSearch {
   void search_pipelines() {
     const Tuning first = tuning_ = first_tuning();
     if (pace_.longest_ring > 8) {
-      // Where the source has time to spare, one chunk for each domain of a long ring is all it takes.
+      // Where the source has time to spare, one chunk for each domain of a long ring is all it
+      // takes.
       Tuning one_lap = first;
-      one_lap.chunk_bytes = affordable_chunk(std::ceil(pace_.horizon * pace_.rate / pace_.longest_ring / first.chunks_per_round));
+      one_lap.chunk_bytes = affordable_chunk(
+          std::ceil(pace_.horizon * pace_.rate / pace_.longest_ring / first.chunks_per_round));
       if (one_lap.chunk_bytes > first.chunk_bytes) try_pipeline(one_lap);
     }
     if (!best_ || best_seconds_ > 1.03 * pace_.horizon) try_pipeline(first);

@@ -1,8 +1,9 @@
 #include "restitch/planner/auto/tree.hpp"
 
+#include <ranges>
+
 namespace restitch {
 namespace {
-
 
 constexpr double local_depth_cost = 0.04;
 
@@ -173,6 +174,17 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
     if (cluster_.nic.pair_rate != unlimited && turn / receivers.size() % 2 == 1)
       std::ranges::reverse(remote);
     turn_ = turn / static_cast<int>(remote.size()) + turn;
+  }
+  if (spread_ == Spread::priced && remote.size() > 1) {
+    // The last domain passes nothing on, which should spare the one that can least afford to.
+    const auto exit_price = [&](const std::vector<Rank>* ranks) {
+      return std::ranges::min(
+          job_ranks_[domain_of_[ranks->front()]] |
+          std::views::transform([&](Rank rank) { return prices_.nic(rank, out_); }));
+    };
+    const auto dearest = std::ranges::max_element(remote, {}, exit_price);
+    if (exit_price(*dearest) > exit_price(remote.back()) + relay_cost_)
+      std::rotate(remote.begin(), dearest + 1, remote.end());
   }
   for (const std::vector<Rank>* ranks : remote) {
     const Rank entry = cheapest_entry(*ranks, turn_);

@@ -23,9 +23,9 @@ class TreeGrower {
   TreeGrower(const Job& job, LinkPrices& prices, Spread spread);
 
   /// Until this is called, a relay is used only where there is no other way.
- void allow_relays() { relay_cost_ = 0.08; }
+  void allow_relays() { relay_cost_ = 0.08; }
 
- /// Parents come before their children, and the seeds first, in the order given.
+  /// Parents come before their children, and the seeds first, in the order given.
   const std::vector<Vertex>& grow(std::span<const Rank> seeds, const Receivers& receivers,
                                   Index bytes, int turn, bool reversed);
 
@@ -53,8 +53,8 @@ class TreeGrower {
   LinkPrices& prices_;
   Spread spread_;
   // In the unit of LinkPrices: what must be saved on links to justify one more message or hop.
- double relay_cost_ = 1e13;
- double depth_cost_;
+  double relay_cost_ = 1e13;
+  double depth_cost_;
   std::vector<std::vector<Rank>> job_ranks_;  // by domain
   std::vector<int> domain_of_;
 
