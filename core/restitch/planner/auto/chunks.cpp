@@ -39,13 +39,15 @@ class ChunkCutter {
     for (const Stream& stream : demand.streams) {
       std::vector<Rank> lacking = demand.missing(stream);
       const Format& format = demand.format(stream);
-      if (!format.partial() && 2 * demand.wire_bytes(stream) <= chunks_.bytes) {
+      if (!format.partial() && demand.wire_bytes(stream) <= 4 * chunks_.bytes) {
         std::set<int> homes;
         for (const Holder& holder : demand.holders(stream))
           homes.insert(job_.cluster().domain_of(holder.rank));
         const auto remote = std::ranges::stable_partition(
             lacking, [&](Rank rank) { return homes.contains(job_.cluster().domain_of(rank)); });
-        if (remote.size() > 1) {
+        // Ranks beside a holder are then served apart, which only pays for a really small stream.
+        if (remote.size() > 1 &&
+            (remote.size() == lacking.size() || 2 * demand.wire_bytes(stream) <= chunks_.bytes)) {
           extend_run(stream, receivers_of({remote.begin(), remote.end()}));
           lacking.resize(lacking.size() - remote.size());
         }
@@ -103,9 +105,10 @@ class ChunkCutter {
 
   void close_run() {
     if (run_.empty()) return;
-    const auto count = static_cast<Index>(
-        std::ceil(static_cast<double>(run_.size()) / static_cast<double>(full_elements(run_)) /
-                  (1 + size_tolerance)));
+    const auto count = std::max<Index>(
+        1, static_cast<Index>(std::ceil(static_cast<double>(run_.size()) /
+                                            static_cast<double>(full_elements(run_)) -
+                                        size_tolerance)));
     for (Index i = 0; i < count; ++i)
       add(even_part(run_, count, i), run_receivers_,
           static_cast<double>(i + 1) / static_cast<double>(count));

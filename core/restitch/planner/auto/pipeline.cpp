@@ -54,6 +54,7 @@ Pace pace_of(const Job& job) {
   const Cluster& cluster = job.cluster();
   Pace pace;
   bool uses_network = false;
+  std::map<int, double> bytes_by_ring;
   for (const Stream& stream : demand.streams) {
     const std::vector<Rank> lacking = demand.missing(stream);
     if (lacking.empty()) continue;
@@ -71,11 +72,18 @@ Pace pace_of(const Job& job) {
     uses_network = uses_network || remote > 0;
     const int reduced_from =
         remote > 0 ? terms / static_cast<int>(terms_in.begin()->second.size()) : 0;
-    pace.longest_ring = std::max({pace.longest_ring, remote, reduced_from});
+
     pace.passes_on = pace.passes_on || lacking.size() > 1 || terms > 1;
-    pace.delivered_bytes +=
+    const double bytes =
         static_cast<double>(stream.range.size() * travelling_size(demand.format(stream))) *
         static_cast<double>(lacking.size() + terms - 1);
+    pace.delivered_bytes += bytes;
+    bytes_by_ring[std::max(remote, reduced_from)] += bytes;
+  }
+  double counted = 0;
+  for (const auto& [ring, bytes] : bytes_by_ring) {
+    if (counted < 0.9 * pace.delivered_bytes || pace.longest_ring == 0) pace.longest_ring = ring;
+    counted += bytes;
   }
   const Wire& wire = uses_network ? cluster.nic : cluster.nvlink;
   const int wires_per_port = uses_network ? cluster.nics_per_node / job.topology.rails() : 1;

@@ -12,8 +12,10 @@ struct Pace {
   double round_overhead = 0;   // latency and host time
   double horizon = 0;          // the floor at effective rates
   double delivered_bytes = 0;  // all that must be received, terms included
-  int longest_ring = 0;        // the most domains that one stream must reach or be reduced from
-  bool passes_on = false;      // whether anything has more than one hop
+  /// The most domains that a stream must reach or be reduced from, leaving aside a tenth of the
+  /// bytes.
+  int longest_ring = 0;
+  bool passes_on = false;  // whether anything has more than one hop
 };
 
 Pace pace_of(const Job& job);

@@ -13,10 +13,8 @@
 namespace restitch {
 namespace {
 
-constexpr double full_round = 1.025;  // chunks of nearly one size all fit
-// These bound the messages of a step.
-constexpr double least_share = 1.0 / 128;
-constexpr double least_network_share = 1.0 / 32;
+constexpr double full_round = 1.025;       // chunks of nearly one size all fit
+constexpr double least_share = 1.0 / 256;  // bounds the messages of a step
 
 class RoundAssigner {
  public:
@@ -76,6 +74,7 @@ class RoundAssigner {
     int next_out = -1;
     int round = -1;
     bool ready = false;
+    bool queued = false;
     double bytes = 0;
   };
   /// The ready hops between two ranks, to stops that pass them on over the same lanes.
@@ -88,6 +87,7 @@ class RoundAssigner {
     std::priority_queue<std::pair<int, int>> ready;  // height, -hop
     bool listed = false;
     double urgency = 0;
+    bool gathers = false;  // its first hop is one of several to a stop, which are never displaced
   };
   struct LinkState {
     double work_left = 0;  // in rounds
@@ -102,9 +102,7 @@ class RoundAssigner {
     return std::max(least_share, hop.bytes / (rate * round_seconds_));
   }
   [[nodiscard]] double share(const HopState& hop, LinkId link) const {
-    const Link& port = topology_.links()[link];
-    return std::max(port.kind == Link::Kind::nvlink ? least_share : least_network_share,
-                    share(hop, port.rate));
+    return share(hop, topology_.links()[link].rate);
   }
 
   int queue_for(Rank from, Rank to, int onward_lanes) {
@@ -156,7 +154,8 @@ class RoundAssigner {
 
   void enqueue(int id) {
     Queue& queue = queues_[hops_[id].queue];
-    queue.ready.emplace(stops_[hops_[id].to].height, -id);
+    if (!std::exchange(hops_[id].queued, true))
+      queue.ready.emplace(stops_[hops_[id].to].height, -id);
     if (std::exchange(queue.listed, true)) return;
     std::vector<int>& listed = links_[queue.route.front()].queues;
     if (listed.empty()) senders_.push_back(queue.route.front());
@@ -179,7 +178,10 @@ class RoundAssigner {
 
   /// The first hop of a queue that has no round yet, or -1.
   int front(Queue& queue) {
-    while (!queue.ready.empty() && hops_[-queue.ready.top().second].round >= 0) queue.ready.pop();
+    while (!queue.ready.empty() && hops_[-queue.ready.top().second].round >= 0) {
+      hops_[-queue.ready.top().second].queued = false;
+      queue.ready.pop();
+    }
     return queue.ready.empty() ? -1 : -queue.ready.top().second;
   }
 
@@ -216,6 +218,16 @@ class RoundAssigner {
 
   [[nodiscard]] bool fits(const HopState& hop) const {
     return has_room(hop, queues_[hop.queue].route.back()) && can_leave(hop);
+  }
+
+  /// A gather that is split over two rounds leaves its receiver half idle in both.
+  [[nodiscard]] bool other_parts_can_leave(int id) const {
+    for (int other = stops_[hops_[id].to].first_in; other >= 0; other = hops_[other].next_in) {
+      const HopState& hop = hops_[other];
+      if (hop.ready && hop.round < 0 && !has_room(hop, queues_[hop.queue].route.front()))
+        return false;
+    }
+    return true;
   }
 
   /// `sign` is 1 to put the hop in this round, and -1 to take it out again.
@@ -272,7 +284,7 @@ class RoundAssigner {
     if (send_one(sender)) return true;
     for (const int index : links_[sender].queues) {
       LinkState& receiver = links_[queues_[index].route.back()];
-      if (receiver.visited == search_ || receiver.hops.empty()) continue;
+      if (receiver.visited == search_ || receiver.hops.empty() || queues_[index].gathers) continue;
       const int id = front(queues_[index]);
       if (id < 0 || !can_leave(hops_[id])) continue;
       receiver.visited = search_;
@@ -319,8 +331,10 @@ class RoundAssigner {
         Queue& queue = queues_[index];
         const int id = front(queue);
         queue.listed = id >= 0;
-        if (queue.listed) queue.urgency = urgency(id, 2);
-        return !queue.listed;
+        if (!queue.listed) return true;
+        queue.gathers = stops_[hops_[id].to].inputs > 1;
+        queue.urgency = urgency(id, queue.gathers ? 0 : 2);
+        return false;
       });
       std::ranges::stable_sort(queues, std::greater(),
                                [&](int index) { return queues_[index].urgency; });
@@ -351,8 +365,9 @@ class RoundAssigner {
     std::ranges::sort(by_weight);
     while (!by_weight.empty()) {
       std::erase_if(by_weight, [&](const auto& entry) {
+        if (links_[queues_[entry.second].route.back()].fill + least_share > full_round) return true;
         const int id = front(queues_[entry.second]);
-        if (id < 0 || !fits(hops_[id])) return true;
+        if (id < 0 || !fits(hops_[id]) || !other_parts_can_leave(id)) return true;
         place(id);
         return false;
       });

@@ -20,7 +20,8 @@ namespace {
 constexpr Index least_chunk_bytes = Index{64} << 10;
 constexpr double most_hops = 600'000;  // raises the least chunk of a large job
 constexpr double first_hops = 25'000;
-constexpr Index most_effort = 1'500'000;
+constexpr Index trivial_effort = 1000;
+constexpr Index most_effort = 1'000'000;
 constexpr Index most_fixed_operations = 400'000;
 constexpr double good_enough = 1.01;
 
@@ -53,9 +54,13 @@ class AutoSearch {
   }
 
  private:
+  [[nodiscard]] Index peak_extra(const Schedule& schedule) const {
+    return std::ranges::max(extra_bytes(job_, schedule));
+  }
+
   /// The extra memory of the worst rank, as a share of the cap.
   double memory_ratio(const Schedule& schedule) {
-    const Index extra = std::ranges::max(extra_bytes(job_, schedule));
+    const Index extra = peak_extra(schedule);
     least_extra_ = std::min(extra, least_extra_.value_or(extra));
     const std::optional<Index>& cap = job_.options().extra_memory;
     return !cap || extra == 0 ? 0 : static_cast<double>(extra) / static_cast<double>(*cap);
@@ -109,7 +114,7 @@ class AutoSearch {
         (static_cast<double>(effort_) + size_factor * static_cast<double>(last_size_)) /
         most_effort;
     return best_ && effort <= 1 &&
-           best_seconds_ > (good_enough + 0.2 * effort * effort) * pace_.horizon;
+           best_seconds_ > (good_enough + 0.12 * effort * effort) * pace_.horizon;
   }
 
   template <class Choice>
@@ -144,16 +149,17 @@ class AutoSearch {
     const double port_bytes = pace_.horizon * pace_.rate;
     const double depth = pace_.passes_on ? 1 + std::sqrt(pace_.longest_ring) : 1;
     double rounds = std::sqrt(pace_.horizon * depth / std::max(pace_.round_overhead, 1e-9));
-    rounds = std::min({rounds, 256.0,
-                       std::max(32.0, first_hops * port_bytes /
-                                          std::max(1.0, pace_.delivered_bytes) / per_round)});
+    const double rounds_per_hop = port_bytes / std::max(1.0, pace_.delivered_bytes) / per_round;
+    const double to_fill_ring =
+        std::min(16.0 * pace_.longest_ring, 6 * first_hops * rounds_per_hop);
+    rounds = std::min({rounds, 256.0, std::max({32.0, first_hops * rounds_per_hop, to_fill_ring})});
     // A ring wastes nothing on filling when as many chunks start at each of its domains.
     const double ring = std::max(1, pace_.longest_ring);
     if (rounds > ring / 4) rounds = ring * std::ceil(rounds / ring);
     return {
         .chunk_bytes = affordable_chunk(std::ceil(port_bytes / std::max(1.0, rounds) / per_round)),
         .chunks_per_round = per_round,
-        .spread = pace_.longest_ring > 8 ? Spread::ring : Spread::priced,
+
         .backlog_rounds = pace_.longest_ring > 8 ? 8 : 2};
   }
 
@@ -163,9 +169,10 @@ class AutoSearch {
       // Where the source has time to spare, one chunk for each domain of a long ring is all it
       // takes.
       Tuning one_lap = first;
+      one_lap.spread = Spread::ring;
       one_lap.chunk_bytes = affordable_chunk(
           std::ceil(pace_.horizon * pace_.rate / pace_.longest_ring / first.chunks_per_round));
-      if (one_lap.chunk_bytes > first.chunk_bytes) try_pipeline(one_lap);
+      if (one_lap.chunk_bytes > first.chunk_bytes / 2) try_pipeline(one_lap);
     }
     if (!best_ || best_seconds_ > 1.03 * pace_.horizon) try_pipeline(first);
     if (job_.topology.rails() < job_.cluster().gpus_per_node && pace_.longest_ring > 0) {
@@ -192,14 +199,18 @@ class AutoSearch {
     const double bound = job_.floor.seconds /
                          std::max(job_.cluster().nic.efficiency, job_.cluster().nvlink.efficiency);
     for (const Strategy& strategy : fixed_strategies(job_.workload())) {
-      if (strategy.predicts_only || (best_ && best_seconds_ <= good_enough * bound)) continue;
+      if (strategy.predicts_only ||
+          (best_ && effort_ > trivial_effort && best_seconds_ <= good_enough * bound))
+        continue;
       report_progress("planning", 1);
       try {
         Schedule schedule = strategy.plan(job_, most_fixed_operations);
         const double at_least = estimate_seconds(job_, schedule);
-        if (at_least == unlimited || memory_ratio(schedule) > 1 ||
-            good_enough * at_least >= best_seconds_)
-          continue;
+        if (at_least == unlimited || memory_ratio(schedule) > 1) continue;
+        // A gain of under a percent is not worth more memory, or a long simulation.
+        const bool cheap = best_ && std::ssize(schedule.operations) <= trivial_effort &&
+                           peak_extra(schedule) <= peak_extra(*best_);
+        if ((cheap ? 1 : good_enough) * at_least >= best_seconds_) continue;
         schedule.method = fmt::format("as {}: {}", strategy.name, schedule.method);
         offer(std::move(schedule));
       } catch (const NotApplicable& reason) {
