@@ -99,8 +99,6 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const double horizon =
       (pace.horizon + pace.round_overhead) * (tuning.spread == Spread::tree ? 2.5 : 1);
   const Routes routes = route_chunks(job, chunks, tuning, horizon);
-  if (std::getenv("DEBUG_AUTO"))
-    fmt::print(stderr, "[load {:.3f}]", routes.busiest_seconds / job.floor.seconds);
   const double round_seconds =
       static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
   const std::vector<std::vector<int>> rounds =

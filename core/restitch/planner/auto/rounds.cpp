@@ -220,16 +220,6 @@ class RoundAssigner {
     return has_room(hop, queues_[hop.queue].route.back()) && can_leave(hop);
   }
 
-  /// A gather that is split over two rounds leaves its receiver half idle in both.
-  [[nodiscard]] bool other_parts_can_leave(int id) const {
-    for (int other = stops_[hops_[id].to].first_in; other >= 0; other = hops_[other].next_in) {
-      const HopState& hop = hops_[other];
-      if (hop.ready && hop.round < 0 && !has_room(hop, queues_[hop.queue].route.front()))
-        return false;
-    }
-    return true;
-  }
-
   /// `sign` is 1 to put the hop in this round, and -1 to take it out again.
   void book(int id, int sign) {
     HopState& hop = hops_[id];
@@ -367,7 +357,7 @@ class RoundAssigner {
       std::erase_if(by_weight, [&](const auto& entry) {
         if (links_[queues_[entry.second].route.back()].fill + least_share > full_round) return true;
         const int id = front(queues_[entry.second]);
-        if (id < 0 || !fits(hops_[id]) || !other_parts_can_leave(id)) return true;
+        if (id < 0 || !fits(hops_[id])) return true;
         place(id);
         return false;
       });

@@ -69,10 +69,6 @@ class AutoSearch {
   /// Whether the schedule is the new best.
   bool offer(Schedule schedule) {
     const double seconds = timer_(job_, schedule);
-    if (std::getenv("DEBUG_AUTO"))
-      fmt::print(stderr, "  {} ops {} t/floor {:.4f} busiest {:.4f}\n", schedule.method,
-                 schedule.operations.size(), seconds / job_.floor.seconds,
-                 estimate_seconds(job_, schedule) / job_.floor.seconds);
     if (best_ && seconds >= best_seconds_) return false;
     best_ = std::move(schedule);
     best_seconds_ = seconds;
