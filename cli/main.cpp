@@ -25,7 +25,7 @@ class Cli11Arguments : public Arguments {
   void optional_text(const std::string& name, std::string& value, const std::string& bare,
                      const std::string& help) override {
     CLI::Option* option = app_.add_option(name, value, help);
-    if (name.starts_with('-')) option->expected(0, 1)->default_str(bare);
+    if (name.starts_with('-')) option->expected(0, 1)->default_str(bare)->option_text("[TEXT]");
   }
   void flag(const std::string& name, bool& value, const std::string& help) override {
     app_.add_flag(name, value, help);

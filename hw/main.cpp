@@ -27,7 +27,8 @@ int run_command(int argc, char** argv) {
   app.add_option("PLAN", request.file, "A plan, trace or scenario file")->excludes(test);
   for (const restitch::hw::RequestOption& option : restitch::hw::request_options()) {
     CLI::Option* added = app.add_option(option.name, request.*option.value, option.help);
-    if (option.bare != nullptr) added->expected(0, 1)->default_str(option.bare);
+    if (option.bare != nullptr)
+      added->expected(0, 1)->default_str(option.bare)->option_text("[TEXT]");
   }
   app.get_option("--strategy")->excludes(test);
   app.get_option("--trace")->excludes(test);

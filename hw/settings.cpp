@@ -37,7 +37,7 @@ const std::vector<RequestOption>& request_options() {
       {"--strategy", &Request::strategy, "Plan with this strategy, not the file's"},
       {"--scale", &Request::scale,
        "Shrink the tensors and plan again: the share of bytes to keep (0.001, 1/64), the total "
-       "size of all ranks' buffers (256MiB), or auto",
+       "size of all ranks' buffers (256MiB), or auto, which no value also means",
        "auto"},
       {"--trace", &Request::trace, "Save the plan with its measured trace to this file"},
       {"--samples", &Request::samples, "Timed runs (default 10)"},

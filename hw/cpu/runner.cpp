@@ -31,7 +31,8 @@ class Count {
   /// Wakes the waiters only when one of them can go on.
   void add(Index amount = 1) {
     std::unique_lock lock(mutex_);
-    if ((value_ += amount) < awaited_) return;
+    value_ += amount;
+    if (value_ < awaited_) return;
     awaited_ = never;
     lock.unlock();
     changed_.notify_all();

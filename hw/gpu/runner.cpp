@@ -29,7 +29,7 @@ struct Fleet {
   std::condition_variable changed;
   std::size_t working = 0;
   double slowest = 0;
-  std::exception_ptr error;
+  std::optional<std::string> error;  // the first
 };
 
 /// Process 0 makes an id for each lane that communicates, and every process gets them.
@@ -153,7 +153,7 @@ class GpuRunner final : public Runner {
     }
     for (std::thread& thread : threads) thread.detach();
     abandon();
-    if (fleet.error) std::rethrow_exception(fleet.error);
+    if (fleet.error) throw BackendError(*fleet.error);
     return std::nullopt;
   }
 
@@ -161,14 +161,14 @@ class GpuRunner final : public Runner {
                     const std::shared_ptr<std::latch>& gate,
                     const std::function<double(int, GpuDevice&)>& work) {
     double result = 0;
-    std::exception_ptr error;
+    std::optional<std::string> error;
     try {
       GpuDevice& gpu = fleet->devices.at(id);
       gpu.select();
       gate->arrive_and_wait();
       result = work(id, gpu);
-    } catch (...) {
-      error = std::current_exception();
+    } catch (const std::exception& failure) {
+      error = failure.what();
     }
     const std::lock_guard lock(fleet->mutex);
     fleet->slowest = std::max(fleet->slowest, result);

@@ -5,7 +5,15 @@ import sys
 
 from harness import ROOT, Json, Targets, print_table, restitch
 
-REDISTRIBUTE = ["auto", "etha", "direct", "gather-broadcast", "stripe-gather", "nccl-m2n", "dtensor"]
+REDISTRIBUTE = [
+    "auto",
+    "etha",
+    "direct",
+    "gather-broadcast",
+    "stripe-gather",
+    "nccl-m2n",
+    "dtensor",
+]
 COLLECTIVE = ["auto", "ring", "tree", "halving-doubling", "direct", "hierarchical"]
 BAD_INPUT = 2  # here, a strategy that does not apply
 
@@ -24,7 +32,9 @@ def main() -> None:
             except subprocess.CalledProcessError as error:
                 refused.append(f"`{strategy}`")
                 if error.returncode != BAD_INPUT or strategy == "auto":
-                    targets.at_most(f"exit status of {strategy} on {path.stem}", error.returncode, 0)
+                    targets.at_most(
+                        f"exit status of {strategy} on {path.stem}", error.returncode, 0
+                    )
                 continue
             runs += [run for run in result.get("results", [result]) if "skipped" not in run]
         checked = sum(run["checked_bytes"] for run in runs)

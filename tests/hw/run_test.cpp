@@ -6,6 +6,7 @@
 #include "hw/cases.hpp"
 #include "restitch/scenario/sweep.hpp"
 #include "tests/support/harness.hpp"
+#include "tests/support/random_scenario.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -64,6 +65,14 @@ TEST(Running, EveryStrategyIsRightHoweverRanksShareDevices) {
     for (const int devices : {1, 3, 7}) {
       EXPECT_GE(expect_every_strategy_right(test::job_of(scenario), {.devices = devices}), 3);
     }
+  }
+}
+
+TEST(Running, RandomLayoutsDtypesAndClusters) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    const std::string scenario = test::random_scenario(seed);
+    SCOPED_TRACE(scenario);
+    EXPECT_GE(expect_every_strategy_right(test::job_of(scenario), {.devices = 1 + seed % 8}), 1);
   }
 }
 
