@@ -35,7 +35,8 @@ if(TARGET restitch_kernels)
   add_library(gpu_double SHARED ${sources})
   set_target_properties(gpu_double PROPERTIES OUTPUT_NAME nccl SOVERSION 2)
   target_include_directories(gpu_double PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core)
-  target_include_directories(gpu_double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR}
+  target_compile_options(gpu_double PRIVATE -idirafter${NCCL_INCLUDE_DIR})
+  target_include_directories(gpu_double SYSTEM PUBLIC
     $<TARGET_PROPERTY:restitch_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
   restitch_tests(gpu_host gpu_double restitch_hw)
 endif()
