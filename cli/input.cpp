@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/planner/strategy.hpp"
@@ -10,6 +12,19 @@
 #include "restitch/verify/verify.hpp"
 
 namespace restitch::cli {
+namespace {
+
+/// Only a file that opens as a plan may be large. A pipe cannot be looked into first.
+Index size_limit_of(const std::string& file) {
+  std::error_code error;
+  if (std::filesystem::is_fifo(file, error)) return limits::plan_file_bytes;
+  std::string head(4096, '\0');
+  if (std::filesystem::is_regular_file(file, error))
+    std::ifstream(file).read(head.data(), std::ssize(head));
+  return is_saved(head) ? limits::plan_file_bytes : limits::text_file_bytes;
+}
+
+}  // namespace
 
 std::string input_text(const std::string& file) {
   if (file == "-") return read_text("/dev/stdin", limits::plan_file_bytes);
@@ -17,7 +32,7 @@ std::string input_text(const std::string& file) {
   const auto example = std::ranges::find(examples(), to_lower(file), &Example::name);
   if (example != examples().end() && !std::filesystem::is_regular_file(file, error))
     return std::string(example->text);
-  return read_text(file, limits::plan_file_bytes);
+  return read_text(file, size_limit_of(file));
 }
 
 Input::Input(const std::string& file, const Invocation& invocation)

@@ -1,5 +1,5 @@
-# Completion of `restitch` for bash, and for zsh after `bashcompinit`. Commands, options and examples
-# come from the program itself. Where nothing matches, the shell completes a file name.
+# Completion of `restitch` for bash. Commands, options and examples come from the program itself.
+# Where nothing matches, the shell completes a file name.
 
 _restitch_words() {
   local program=${COMP_WORDS[0]/#\~/$HOME} command=${COMP_WORDS[1]}

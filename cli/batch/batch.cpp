@@ -133,15 +133,12 @@ int run_batch(const BatchArguments& given, const Invocation& invocation) {
   const BatchWork work = run_points(sources, store, shard, jobs);
 
   report_progress("writing the results", 1);
-  Merged merged;
-  store.exclusively([&] { merged = write_outputs(sources, store, output); });
-  const std::string summary = batch_summary(sources, work, merged, output);
+  const Merged merged = write_outputs(sources, store, output);
   if (invocation.json) {
     std::ifstream results(output / "results.json");
     for (std::string line; std::getline(results, line);) print(line + '\n');
-    fmt::print(stderr, "{}", summary);
   } else {
-    print(summary);
+    print(batch_summary(sources, work, merged, output));
   }
   if (shard.count == 1 && merged.pending > 0)
     throw InputError("a model or cluster file changed while the batch ran; run it again");

@@ -75,12 +75,14 @@ void remove_drafts(const std::filesystem::path& output) {
 
 Merged write_outputs(const Sources& sources, const Store& store,
                      const std::filesystem::path& output) {
-  remove_drafts(output);
   Merged merged;
-  write_atomically(output / "results.json", [&](std::ostream& json) {
-    write_atomically(output / "results.csv", [&](std::ostream& csv) {
-      write_atomically(output / "report.html", [&](std::ostream& html) {
-        merged = merge_into(sources, store, json, csv, html);
+  store.exclusively([&](bool locked) {
+    if (locked) remove_drafts(output);
+    write_atomically(output / "results.json", [&](std::ostream& json) {
+      write_atomically(output / "results.csv", [&](std::ostream& csv) {
+        write_atomically(output / "report.html", [&](std::ostream& html) {
+          merged = merge_into(sources, store, json, csv, html);
+        });
       });
     });
   });

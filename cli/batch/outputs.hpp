@@ -16,7 +16,7 @@ struct Merged {
 };
 
 /// Writes results.json, results.csv and report.html from every finished point, in the order of the
-/// sources and holding one point at a time. Call it within Store::exclusively.
+/// sources and holding one point at a time.
 Merged write_outputs(const Sources& sources, const Store& store,
                      const std::filesystem::path& output);
 

@@ -18,8 +18,10 @@ std::vector<fs::path> candidates_in(const fs::path& folder) {
   std::vector<fs::path> files;
   try {
     for (fs::recursive_directory_iterator entry(folder); entry != end(entry); ++entry) {
+      const std::string name = entry->path().filename().string();
       const std::string extension = to_lower(entry->path().extension().string());
-      if (entry->path().filename().string().starts_with('.')) {
+      // A model's folder holds its vocabulary, which is too large to read for nothing.
+      if (name.starts_with('.') || name == "tokenizer.json" || name == "vocab.json") {
         entry.disable_recursion_pending();
       } else if (!entry->is_directory() &&
                  (extension == ".yaml" || extension == ".yml" || extension == ".json")) {

@@ -77,13 +77,11 @@ void Store::save(const std::string& key, const Json& result) const {
   write_atomically(folder_ / (key + ".json"), json_line(result) + '\n');
 }
 
-void Store::exclusively(const std::function<void()>& action) const {
+void Store::exclusively(const std::function<void(bool)>& action) const {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> lock(
       std::fopen((folder_ / "lock").c_str(), "a"), close);
-  // Where a file system has no locks, each file is still whole, and one more run completes them.
-  if (lock) flock(fileno(lock.get()), LOCK_EX);
-  action();
+  action(lock && flock(fileno(lock.get()), LOCK_EX) == 0);
 }
 
 std::string json_line(const Json& value) {

@@ -23,8 +23,9 @@ class Store {
   [[nodiscard]] std::optional<Json> find(const std::string& key) const;
   void save(const std::string& key, const Json& result) const;
 
-  /// Runs `action` while no other batch in this folder runs one.
-  void exclusively(const std::function<void()>& action) const;
+  /// Runs `action` while no other batch in this folder runs one. On a file system without locks it
+  /// runs all the same, and is told so.
+  void exclusively(const std::function<void(bool locked)>& action) const;
 
  private:
   std::filesystem::path folder_;

@@ -90,6 +90,12 @@ TEST_F(BatchRuns, AnIllegalPointIsRecordedAndTheRestGoOn) {
   EXPECT_THAT(all[3]["error"].get<std::string>(), HasSubstr("did you mean 'collective'?"));
 }
 
+TEST_F(BatchRuns, AHugeFileIsRefusedUnread) {
+  give("a.yaml", one_send);
+  std::filesystem::resize_file(folder.path("in put/a.yaml"), Index{3} << 30);
+  EXPECT_THAT(batch().out, HasSubstr("the file is beyond the limit of 64 MiB"));
+}
+
 TEST_F(BatchRuns, ACrashIsRecordedAndTriedAgainNextTime) {
   // A limit on file size kills the worker that saves the point with the long name.
   give("a.yaml", one_send + "name: " + std::string(100'000, 'n'));
@@ -112,6 +118,7 @@ TEST_F(BatchRuns, OnlyWhatChangedIsRunAgain) {
   const std::string config = R"("model_type": "llama", "num_hidden_layers": 1, "hidden_size": 8,
       "num_attention_heads": 2, "intermediate_size": 8, "vocab_size": )";
   give("model/config.json", "{" + config + "64}");
+  give("model/tokenizer.json", R"({"a": 0, "A": 1})");
   give("site.yaml", "cluster: {preset: ideal, gpus_per_node: 1}");
   give("a.yaml", one_send);
   give("b.yaml",
@@ -144,7 +151,9 @@ TEST_F(BatchRuns, ADamagedPointIsRunAgain) {
   batch();
   const std::string whole = all_files("out");
   shell(R"(points=("$3"/.points/*.json); truncate -s 40 "${points[0]}"; : >"${points[1]}")");
+  const std::string draft = folder.write("out/results.csv.123.part", "of a killed batch");
   EXPECT_THAT(batch().out, HasSubstr("(2 run now, 4 reused)"));
+  EXPECT_FALSE(std::filesystem::exists(draft));
   EXPECT_EQ(all_files("out"), whole);
 }
 

@@ -63,12 +63,13 @@ class SchemaTest(unittest.TestCase):
                 Draft7Validator(SCHEMA).validate(document)
 
     def test_mistakes_fail(self) -> None:
-        for document in (
+        mistakes: list[Json] = [
             {"clustr": {}},
             {"cluster": {"nic": {"bandwidth": 400}}},
             {"cluster": {"nodes": "many"}},
             {"sweep": {"cluster.nodes": 2}},
-        ):
+        ]
+        for document in mistakes:
             self.assertFalse(Draft7Validator(SCHEMA).is_valid(document), document)
 
     def test_keys_are_the_readers_keys(self) -> None:
