@@ -44,9 +44,11 @@ if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)
   add_dependencies(cli_tests restitch)
+  add_executable(bare_simgrid bench/bare_simgrid.cpp)
+  target_link_libraries(bare_simgrid PRIVATE restitch_sim)
 
   # Scripts exit with 77 where they lack a tool. The interpreter is chosen when the tests run.
-  foreach(name replay report schema)
+  foreach(name docs replay report schema)
     add_test(NAME python.${name} COMMAND sh -c [[exec "${RESTITCH_PYTHON:-python3}" -B "$0"]]
                                          ${CMAKE_CURRENT_SOURCE_DIR}/python/${name}_test.py)
     set_tests_properties(python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600

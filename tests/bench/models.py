@@ -1,5 +1,7 @@
 """Whole models: `auto` against the floor and the baselines, and the cost of planning them."""
 
+from pathlib import Path
+
 from harness import ROOT, Json, Targets, print_table, restitch
 
 SCENARIOS = ROOT / "scenarios" / "models"
@@ -38,7 +40,7 @@ def quality(targets: Targets) -> None:
 
 def cost(targets: Targets) -> None:
     whole_experts = {**ENGINES, "expert_parallel": True}
-    cases = [
+    cases: list[tuple[str, Json | Path, int, int]] = [
         ("128 Megatron to 4 x TP32", SCENARIOS / "deepseek-v3.yaml", 10, 2),
         ("512 Megatron to 16 x TP32", deepseek(MEGATRON, ENGINES), 30, 4),
         ("512 torchtitan to 16 x TP32, whole experts", deepseek(TORCHTITAN, whole_experts), 30, 4),

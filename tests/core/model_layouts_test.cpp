@@ -237,9 +237,6 @@ TEST(ModelLayout, ARouterBiasStaysFloat32AndExpertsShareLayouts) {
   EXPECT_EQ(first.target.buffer_prefix, "model.layers.3.mlp.experts.w13_weight");
   EXPECT_EQ(first.source.layout, second.source.layout);
   EXPECT_EQ(first.target.layout, second.target.layout);
-  EXPECT_NE(first.stack, second.stack);
-  EXPECT_EQ(first.stack,
-            tensor_named(workload, "model.layers.3.mlp.experts.0.up_proj.weight").stack);
 }
 
 TEST(ModelLayout, TheExpertsOfAStackCostNoMorePiecesThanOne) {

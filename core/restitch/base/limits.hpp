@@ -7,7 +7,7 @@ namespace restitch::limits {
 
 inline constexpr int ranks = 65'536;
 inline constexpr int tensor_dims = 8;
-inline constexpr int mesh_dims = 8;
+
 inline constexpr std::int64_t tensors = 1'000'000;
 inline constexpr std::int64_t tiles = 4'000'000;   // of one layout
 inline constexpr std::int64_t pieces = 4'000'000;  // overlaps of distinct source and target tiles

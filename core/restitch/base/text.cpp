@@ -64,7 +64,9 @@ std::string suggest(std::string_view word, std::span<const std::string> known) {
   std::size_t best = std::max<std::size_t>(3, lower.size() / 2 + 1);
   for (const std::string& candidate : known) {
     const std::size_t distance = edit_distance(lower, to_lower(candidate));
-    if (distance < best) {
+    if (distance < best ||
+        (distance == best && nearest != nullptr && candidate.starts_with(word.substr(0, 2)) &&
+         !nearest->starts_with(word.substr(0, 2)))) {
       best = distance;
       nearest = &candidate;
     }

@@ -29,7 +29,7 @@ struct Format {
   auto operator<=>(const Format&) const = default;
 };
 
-/// Tensors with the same layouts, dtypes and stage.
+/// Tensors with the same dtypes and stage, whose layouts differ at most in buffer offsets.
 struct Family {
   std::vector<int> tensors;
   std::vector<Index> first_copy;  // running sum of the tensors' counts, with the total last

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
-#include <tuple>
 
 #include "restitch/model/deployment.hpp"
 
@@ -53,33 +51,19 @@ void stage_quantization(const model::Model& model, model::Deployment& source,
   }
 }
 
-/// Numbers the stacks: one for each projection of a layer's routed experts, and one for its scales.
-class ExpertStacks {
- public:
-  int of(const model::Weight& weight, bool scales) {
-    if (!weight.routed()) return -1;
-    const auto next = static_cast<int>(numbers_.size());
-    return numbers_.try_emplace({weight.layer, weight.role, scales}, next).first->second;
-  }
-
- private:
-  std::map<std::tuple<int, model::Role, bool>, int> numbers_;
-};
-
 Workload weight_sync_workload(const model::Model& model, const model::Deployment& source,
                               const model::Deployment& target) {
   std::vector<model::Placed> from = model::place_legally(model, source);
   std::vector<model::Placed> to = model::place_legally(model, target);
   Workload workload;
-  ExpertStacks stacks;
+
   for (std::size_t w = 0; w < model.weights.size(); ++w) {
     const model::Weight& weight = model.weights[w];
     const auto index = static_cast<int>(workload.tensors.size());
     workload.tensors.push_back({.name = weight.name,
                                 .source = std::move(from[w].weight),
                                 .target = std::move(to[w].weight),
-                                .stage = from[w].stage,
-                                .stack = stacks.of(weight, false)});
+                                .stage = from[w].stage});
     if (!to[w].scales.layout) continue;
     const Index block = model.dimensions.block;
     if (!from[w].scales.layout) {
@@ -94,8 +78,7 @@ Workload weight_sync_workload(const model::Model& model, const model::Deployment
     workload.tensors.push_back({.name = weight.name + "_scale_inv",
                                 .source = std::move(from[w].scales),
                                 .target = std::move(to[w].scales),
-                                .stage = from[w].stage,
-                                .stack = stacks.of(weight, true)});
+                                .stage = from[w].stage});
   }
   std::set<Rank> ranks(source.ranks.begin(), source.ranks.end());
   ranks.insert(target.ranks.begin(), target.ranks.end());

@@ -26,9 +26,6 @@ struct Tensor {
   Holding source;
   Holding target;
   int stage = 0;  // the source's pipeline stage
-  /// Tensors that a per-tensor library moves in one call (a layer's experts) share a number; -1:
-  /// none.
-  int stack = -1;
 
   [[nodiscard]] const Shape& shape() const { return source.layout->shape(); }
   [[nodiscard]] const Holding& on(Side side) const {
