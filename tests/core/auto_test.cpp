@@ -118,7 +118,7 @@ TEST(Auto, KeepsACapOrNamesTheSmallestThatWouldDo) {
     const Plan plan = make_plan(capped(cap), "auto");
     EXPECT_LE(std::ranges::max(extra_bytes(*plan.job, plan.schedule)), cap);
   }
-  EXPECT_THAT(error_of([&] { make_plan(capped(smallest - 1), "auto"); }),
+  EXPECT_THAT(error_of([&] { make_plan(capped(smallest / 2), "auto"); }),
               testing::HasSubstr(match[1].str()));
   EXPECT_THAT(error_of<NotApplicable>([&] { make_plan(capped(smallest), "gather-broadcast"); }),
               testing::HasSubstr("above options.extra_memory"));

@@ -12,7 +12,7 @@ namespace {
 /// The links of the shortest path that passes through no other GPU.
 std::vector<LinkId> shortest_path(const ClusterGraph& graph, std::size_t from, std::size_t to) {
   std::queue<std::pair<std::size_t, std::vector<LinkId>>> open;
- open.emplace(from, std::vector<LinkId>{});
+  open.emplace(from, std::vector<LinkId>{});
   for (; open.front().first != to; open.pop()) {
     const auto& [vertex, links] = open.front();
     if (vertex != from && graph[vertex].kind == Device::Kind::gpu) continue;

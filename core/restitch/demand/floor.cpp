@@ -110,7 +110,8 @@ UnitTraffic unit_traffic(const Demand& demand, const CutLevel& level) {
     }
     if (from.separate.size() > 1) {
       const Index term_bytes = stream.range.size() * size_of(demand.format(stream).source);
-      traffic.crossing += static_cast<double>(term_bytes) * static_cast<double>(from.separate.size() - 1);
+      traffic.crossing +=
+          static_cast<double>(term_bytes) * static_cast<double>(from.separate.size() - 1);
       --crossings;
     }
     traffic.crossing += static_cast<double>(bytes) * static_cast<double>(crossings);

@@ -65,7 +65,8 @@ Placement parse_shard(std::string_view arguments, const std::vector<std::string>
 
 Placement parse_placement(std::string_view text) {
   const auto open = text.find('(');
-  if (open != std::string_view::npos && !text.ends_with(')')) throw InputError("it must end in ')'");
+  if (open != std::string_view::npos && !text.ends_with(')'))
+    throw InputError("it must end in ')'");
   const std::string_view arguments =
       open == std::string_view::npos ? "" : text.substr(open + 1, text.size() - open - 2);
   std::string name = to_lower(trim(text.substr(0, open)));

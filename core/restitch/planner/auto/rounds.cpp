@@ -4,28 +4,22 @@
 
 #include "restitch/planner/auto/rounds.hpp"
 
-#include <boost/container/static_vector.hpp>
-
-#include <queue>
-#include <unordered_map>
 #include <utility>
+
+#include "restitch/planner/auto/hop_graph.hpp"
 
 namespace restitch {
 namespace {
 
-constexpr double full_round = 1.025;       // chunks of nearly one size all fit
-constexpr double least_share = 1.0 / 256;  // bounds the messages of a step
+constexpr double full_round = 1.025;  // chunks of nearly one size all fit
 
-class RoundAssigner {
+class RoundAssigner : HopGraph {
  public:
   RoundAssigner(const Topology& topology, const Routes& routes, double round_seconds,
                 int backlog_rounds)
-      : topology_(topology),
+      : HopGraph(topology, routes, round_seconds),
         backlog_limits_{static_cast<double>(backlog_rounds), 0.75 * backlog_rounds},
-        round_seconds_(round_seconds),
-        links_(topology.links().size()),
         backlogs_(topology.cluster().gpus()) {
-    for (const ChunkRoute& route : routes.chunks) add_route(route);
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
     const double span = 0.85 * routes.busiest_seconds / round_seconds;
     for (int id = 0; id < std::ssize(hops_); ++id) {
@@ -53,105 +47,6 @@ class RoundAssigner {
   }
 
  private:
-  using ByLane = std::array<double, 2>;  // network, NVLink
-
-  struct StopState {
-    Rank rank = 0;
-    int inputs = 0;
-    int missing = 0;
-    int begun = 0;               // inputs that have a round
-    ByLane onward{};             // the work of passing it on, in rounds
-    bool fed_by_others = false;  // than sources; their hops wait for the first of those
-    int first_in = -1;
-    int first_out = -1;
-    int height = 0;  // the longest way on from here
-  };
-  struct HopState {
-    int from = 0;
-    int to = 0;
-    int queue = 0;
-    int next_in = -1;
-    int next_out = -1;
-    int round = -1;
-    bool ready = false;
-    bool queued = false;
-    double bytes = 0;
-  };
-  /// The ready hops between two ranks, to stops that pass them on over the same lanes.
-  struct Queue {
-    boost::container::static_vector<LinkId, 4> route;
-    int lane = 0;
-    double pair_rate = unlimited;
-    int pair = 0;  // the queue that counts for the pair's rate cap
-    double pair_fill = 0;
-    std::priority_queue<std::pair<int, int>> ready;  // height, -hop
-    bool listed = false;
-    double urgency = 0;
-    bool gathers = false;  // its first hop is one of several to a stop, which are never displaced
-  };
-  struct LinkState {
-    double work_left = 0;  // in rounds
-    double fill = 0;
-    std::vector<int> queues;  // of a sending port: those that have ready hops
-    std::vector<int> hops;    // of a receiving port: this round's
-    int visited = -1;
-    int last_used = -1;  // round
-  };
-
-  [[nodiscard]] double share(const HopState& hop, double rate) const {
-    return std::max(least_share, hop.bytes / (rate * round_seconds_));
-  }
-  [[nodiscard]] double share(const HopState& hop, LinkId link) const {
-    return share(hop, topology_.links()[link].rate);
-  }
-
-  int queue_for(Rank from, Rank to, int onward_lanes) {
-    const auto [entry, is_new] =
-        queue_index_.try_emplace((Index{from} << 32 | to) << 2 | onward_lanes, queues_.size());
-    if (!is_new) return entry->second;
-    const int index = entry->second;
-    route_.clear();
-    topology_.append_route(from, to, route_);
-    queues_.push_back({{route_.begin(), route_.end()},
-                       topology_.same_domain(from, to) ? 1 : 0,
-                       topology_.wire(from, to).pair_rate,
-                       index});
-    if (onward_lanes != 0 && queues_[index].pair_rate != unlimited) {
-      const int pair = queue_for(from, to, 0);
-      queues_[index].pair = pair;
-    }
-    return index;
-  }
-
-  void add_route(const ChunkRoute& route) {
-    const auto first_stop = static_cast<int>(stops_.size());
-    const auto first_hop = static_cast<int>(hops_.size());
-    for (const Stop& stop : route.stops) stops_.push_back({.rank = stop.rank});
-    hops_.resize(hops_.size() + route.hops.size());
-    for (int h = static_cast<int>(route.hops.size()) - 1; h >= 0; --h) {
-      const int id = first_hop + h;
-      HopState& hop = hops_[id];
-      hop = {.from = first_stop + route.hops[h].from,
-             .to = first_stop + route.hops[h].to,
-             .bytes = static_cast<double>(route.hops[h].bytes)};
-      StopState& from = stops_[hop.from];
-      StopState& to = stops_[hop.to];
-      hop.queue =
-          queue_for(from.rank, to.rank, (to.onward[0] > 0 ? 1 : 0) | (to.onward[1] > 0 ? 2 : 0));
-      hop.next_in = std::exchange(to.first_in, id);
-      hop.next_out = std::exchange(from.first_out, id);
-      to.missing = ++to.inputs;
-      const Queue& queue = queues_[hop.queue];
-      from.height = std::max(from.height, to.height + (queue.lane == 0 ? network_height : 1));
-      from.onward[queue.lane] += share(hop, queue.route.front());
-      for (const LinkId link : queue.route) links_[link].work_left += share(hop, link);
-    }
-    for (const Hop& hop : route.hops) {
-      if (stops_[first_stop + hop.from].inputs > 0)
-        stops_[first_stop + hop.to].fed_by_others = true;
-    }
-  }
-
   void enqueue(int id) {
     Queue& queue = queues_[hops_[id].queue];
     if (!std::exchange(hops_[id].queued, true))
@@ -391,23 +286,13 @@ class RoundAssigner {
     return std::exchange(placed_, {}).size();
   }
 
-  static constexpr int network_height = 4;  // an NVLink hop counts 1
-
-  const Topology& topology_;
   ByLane backlog_limits_;
-  double round_seconds_;
-  std::vector<StopState> stops_;
-  std::vector<HopState> hops_;
-  std::vector<Queue> queues_;
-  std::unordered_map<Index, int> queue_index_;
-  std::vector<LinkState> links_;
   std::vector<ByLane> backlogs_;                // by rank
   std::vector<LinkId> senders_;                 // ports with ready hops
   std::vector<std::pair<int, int>> held_back_;  // first round and hop, latest first
   std::vector<int> urgent_;
   std::vector<int> placed_;
   std::vector<int> enqueue_later_;
-  std::vector<LinkId> route_;
   int round_ = 0;
   int search_ = 0;
   bool ignore_backlog_ = false;

@@ -1,6 +1,6 @@
 // Starts from the chunk size that balances latency against the filling of the pipeline, and varies
 // one thing at a time while that helps and the effort, counted in operations, stays bounded. The
-// clock plays no part, so the result is the same on every machine.
+// clock plays no part, so the result is repeatable.
 
 #include "restitch/planner/auto/search.hpp"
 
@@ -58,10 +58,11 @@ class AutoSearch {
     return std::ranges::max(extra_bytes(job_, schedule));
   }
 
-  /// The extra memory of the worst rank, as a share of the cap.
-  double memory_ratio(const Schedule& schedule) {
+  /// The extra memory of the worst rank, as a share of the cap. Only a plan that is
+  /// `always_tried` before giving up can vouch for a cap that would do.
+  double memory_ratio(const Schedule& schedule, bool always_tried) {
     const Index extra = peak_extra(schedule);
-    least_extra_ = std::min(extra, least_extra_.value_or(extra));
+    if (always_tried) least_extra_ = std::min(extra, least_extra_.value_or(extra));
     const std::optional<Index>& cap = job_.options().extra_memory;
     return !cap || extra == 0 ? 0 : static_cast<double>(extra) / static_cast<double>(*cap);
   }
@@ -88,8 +89,8 @@ class AutoSearch {
       report_progress("planning", std::min(1.0, static_cast<double>(effort_) / most_effort));
       Schedule schedule = plan_pipeline(job_, pace_, tuning);
       effort_ += last_size_ = std::ssize(schedule.operations);
-
-      const double excess = memory_ratio(schedule);
+      const double excess =
+          memory_ratio(schedule, tuning.chunk_bytes == least_chunk_ && tuning.idle_rounds == 0);
       if (excess <= 1) {
         if (estimate_seconds(job_, schedule) < best_seconds_ && offer(std::move(schedule)))
           tuning_ = tuning;
@@ -155,7 +156,6 @@ class AutoSearch {
     return {
         .chunk_bytes = affordable_chunk(std::ceil(port_bytes / std::max(1.0, rounds) / per_round)),
         .chunks_per_round = per_round,
-
         .backlog_rounds = pace_.longest_ring > 8 ? 8 : 2};
   }
 
@@ -202,7 +202,7 @@ class AutoSearch {
       try {
         Schedule schedule = strategy.plan(job_, most_fixed_operations);
         const double at_least = estimate_seconds(job_, schedule);
-        if (at_least == unlimited || memory_ratio(schedule) > 1) continue;
+        if (at_least == unlimited || memory_ratio(schedule, true) > 1) continue;
         // A gain of under a percent is not worth more memory, or a long simulation.
         const bool cheap = best_ && std::ssize(schedule.operations) <= trivial_effort &&
                            peak_extra(schedule) <= peak_extra(*best_);
@@ -224,7 +224,6 @@ class AutoSearch {
   Tuning tuning_;  // of the best pipeline
   Index effort_ = 0;
   Index last_size_ = 0;
-
   std::optional<Schedule> best_;
   double best_seconds_ = unlimited;
   std::optional<Index> least_extra_;

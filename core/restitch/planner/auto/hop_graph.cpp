@@ -1,0 +1,58 @@
+#include "restitch/planner/auto/hop_graph.hpp"
+
+#include <utility>
+
+namespace restitch {
+
+HopGraph::HopGraph(const Topology& topology, const Routes& routes, double round_seconds)
+    : topology_(topology), links_(topology.links().size()), round_seconds_(round_seconds) {
+  for (const ChunkRoute& route : routes.chunks) add_route(route);
+}
+
+int HopGraph::queue_for(Rank from, Rank to, int onward_lanes) {
+  const auto [entry, is_new] =
+      queue_index_.try_emplace((Index{from} << 32 | to) << 2 | onward_lanes, queues_.size());
+  if (!is_new) return entry->second;
+  const int index = entry->second;
+  route_.clear();
+  topology_.append_route(from, to, route_);
+  queues_.push_back({{route_.begin(), route_.end()},
+                     topology_.same_domain(from, to) ? 1 : 0,
+                     topology_.wire(from, to).pair_rate,
+                     index});
+  if (onward_lanes != 0 && queues_[index].pair_rate != unlimited) {
+    const int pair = queue_for(from, to, 0);
+    queues_[index].pair = pair;
+  }
+  return index;
+}
+
+void HopGraph::add_route(const ChunkRoute& route) {
+  const auto first_stop = static_cast<int>(stops_.size());
+  const auto first_hop = static_cast<int>(hops_.size());
+  for (const Stop& stop : route.stops) stops_.push_back({.rank = stop.rank});
+  hops_.resize(hops_.size() + route.hops.size());
+  for (int h = static_cast<int>(route.hops.size()) - 1; h >= 0; --h) {
+    const int id = first_hop + h;
+    HopState& hop = hops_[id];
+    hop = {.from = first_stop + route.hops[h].from,
+           .to = first_stop + route.hops[h].to,
+           .bytes = static_cast<double>(route.hops[h].bytes)};
+    StopState& from = stops_[hop.from];
+    StopState& to = stops_[hop.to];
+    hop.queue =
+        queue_for(from.rank, to.rank, (to.onward[0] > 0 ? 1 : 0) | (to.onward[1] > 0 ? 2 : 0));
+    hop.next_in = std::exchange(to.first_in, id);
+    hop.next_out = std::exchange(from.first_out, id);
+    to.missing = ++to.inputs;
+    const Queue& queue = queues_[hop.queue];
+    from.height = std::max(from.height, to.height + (queue.lane == 0 ? network_height : 1));
+    from.onward[queue.lane] += share(hop, queue.route.front());
+    for (const LinkId link : queue.route) links_[link].work_left += share(hop, link);
+  }
+  for (const Hop& hop : route.hops) {
+    if (stops_[first_stop + hop.from].inputs > 0) stops_[first_stop + hop.to].fed_by_others = true;
+  }
+}
+
+}  // namespace restitch
