@@ -81,9 +81,12 @@ class GpuRunner final : public Runner {
       return 0.0;
     };
     try {
-      if (!together(disconnect, timeout_)) throw BackendError("timed out while NCCL disconnected");
+      if (!together(disconnect, timeout_))
+        std::fputs("timed out while NCCL disconnected\n", stderr);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "%s\n", error.what());
+    } catch (...) {
+      std::fputs("NCCL failed to disconnect\n", stderr);
     }
   }
 

@@ -40,8 +40,10 @@ Index address_in(const Tile& tile, const Box& box, Index element) {
 /// The length of the runs of consecutive addresses that the box's elements fall into.
 Index run_in(const Tile& tile, const Box& box) {
   Index run = 1;
-  for (std::size_t d = box.size(); d-- > 0 && (box[d].size() == 1 || tile.strides[d] == run);)
+  for (std::size_t d = box.size(); d-- > 0;) {
+    if (box[d].size() > 1 && tile.strides[d] != run) break;
     run *= box[d].size();
+  }
   return run;
 }
 

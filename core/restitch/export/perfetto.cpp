@@ -157,7 +157,8 @@ void write_link_tracks(PerfettoWriter& writer, const Plan& plan, const Trace& tr
       do {
         busy.end = std::max(busy.end, trace.spans[ids[next]].end);
         bytes += operations[ids[next]].bytes();
-      } while (++next < ids.size() && trace.spans[ids[next]].start < busy.end);
+        ++next;
+      } while (next < ids.size() && trace.spans[ids[next]].start < busy.end);
       const double capacity = topology.links()[link].bandwidth * (busy.end - busy.start);
       writer.slice(
           track, busy, format_bytes(static_cast<double>(bytes)),

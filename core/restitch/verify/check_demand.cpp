@@ -59,8 +59,10 @@ bool families_cover_tensors(const Job& job) {
 
 void check_demand(const Job& job, Diagnostics& found) {
   const Demand& demand = job.demand;
-  if (!families_cover_tensors(job))
-    return found.push_back("the families do not list each tensor once, beside its like");
+  if (!families_cover_tensors(job)) {
+    found.emplace_back("the families do not list each tensor once, beside its like");
+    return;
+  }
   const auto tensor_of = [&](int family) -> const Tensor& {
     return job.workload().tensors[demand.families[family].tensors.front()];
   };

@@ -45,6 +45,7 @@ std::string fault_in_ends(const Job& job, const Schedule& schedule, const Operat
   }
   if (operation.to.size() > 1) {
     std::vector<Rank> ranks;
+    ranks.reserve(operation.to.size());
     for (const Place& place : operation.to) ranks.push_back(place.rank);
     std::ranges::sort(ranks);
     if (std::ranges::adjacent_find(ranks) != ranks.end()) return "visits a rank twice";
