@@ -40,6 +40,14 @@ Input::Input(const std::string& file, const Invocation& invocation)
   const std::string text = input_text(file);
   if (is_saved(text)) {
     saved_ = parse_saved(text, origin_.string(), invocation.settings).plan;
+    const auto sets_strategy = [](const std::string& setting) {
+      return setting.starts_with("options") && setting.find("strategy") != std::string::npos;
+    };
+    if (std::ranges::any_of(invocation.settings, sets_strategy) &&
+        saved_->job->options().strategy != saved_->strategy) {
+      throw InputError(
+          "--set cannot change the strategy of a saved plan; use --strategy to plan anew");
+    }
     return;
   }
   if (std::ssize(text) > limits::text_file_bytes) {

@@ -102,7 +102,7 @@ Action declare_compare(Arguments& arguments) {
   return [file](const Invocation& invocation) {
     const std::vector<Comparison> rows = sim::compare(obtain_job(*file, invocation));
     if (std::ranges::none_of(rows, [](const Comparison& row) { return row.report.has_value(); }))
-      throw InputError(rows.front().skipped);
+      throw InputError(*file + ": " + rows.front().skipped);
     if (invocation.json) {
       Json results = Json::array();
       for (const Comparison& row : rows) results.push_back(to_json(row));

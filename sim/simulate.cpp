@@ -43,6 +43,9 @@ Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
       [&] { report_progress("simulating", started.load() / static_cast<double>(count)); });
   trace.spans.assign(spans.begin(), spans.end());
   trace.seconds = std::ranges::max(trace.spans, {}, &Span::end).end;
+  // A plan that meets the floor exactly must not seem to beat it by the clock's rounding.
+  if (trace.seconds < job.floor.seconds && trace.seconds > job.floor.seconds * (1 - 1e-9))
+    trace.seconds = job.floor.seconds;
   return trace;
 }
 

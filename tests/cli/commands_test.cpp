@@ -84,6 +84,15 @@ TEST_F(Commands, APlanIsDeterministicAndRunsAsItsScenarioDoes) {
             restitch({"run", file, "--json"}).out);
 }
 
+TEST_F(Commands, ASettingThatASavedPlanWouldIgnoreIsRefused) {
+  const std::string plan = folder.path("plan.json");
+  ASSERT_EQ(restitch({"plan", file, "-o", plan}).status, 0);
+  EXPECT_EQ(restitch({"run", plan, "--set", "cluster.preset=a100"}).status, 2);
+  EXPECT_EQ(restitch({"run", plan, "--set", "options.strategy=direct"}).status, 2);
+  EXPECT_THAT(restitch({"run", plan, "--set", "cluster={preset: a100, gpus_per_node: 4}"}).out,
+              HasSubstr("NVLink 300 GB/s"));
+}
+
 TEST_F(Commands, AWrongPlanFailsItsCheckAndIsNotRun) {
   ASSERT_EQ(restitch({"plan", file, "-o", folder.path("plan.json")}).status, 0);
   Json plan = Json::parse(read_text(folder.path("plan.json")));

@@ -44,6 +44,7 @@ TEST(Pipeline, MovesEveryElementUnderEveryTuning) {
                         .chunks_per_round = 1 + static_cast<int>(seed % 2),
                         .spread = static_cast<Spread>(seed % 3),
                         .nic_use = static_cast<NicUse>(seed / 3 % 3),
+                        .in_order = seed % 4 < 2,
                         .idle_rounds = static_cast<int>(seed / 9 % 3)};
     ASSERT_EQ(naive_run(pipeline_of(job_of(scenario), tuning)), "");
   }
@@ -122,6 +123,14 @@ TEST(Auto, KeepsACapOrNamesTheSmallestThatWouldDo) {
               testing::HasSubstr(match[1].str()));
   EXPECT_THAT(error_of<NotApplicable>([&] { make_plan(capped(smallest), "gather-broadcast"); }),
               testing::HasSubstr("above options.extra_memory"));
+}
+
+TEST(Auto, ReducesAcrossNodesNearTheFloorInBoundedMemory) {
+  const JobPtr job =
+      job_of(two_replicas, {"redistribute.source={mesh: [4, 8], placements: [P, S(1)]}",
+                            "redistribute.target={mesh: [2, 4], placements: [R, S(0)]}",
+                            "options.extra_memory=32 MiB"});
+  EXPECT_LT(estimate_seconds(*job, make_plan(job, "auto").schedule), 1.15 * job->floor.seconds);
 }
 
 TEST(Auto, TenTimesTheTensorsTakeNoMoreOperations) {

@@ -179,7 +179,7 @@ class RankOracle {
       std::string own = name;
       own.replace(own.find("experts.0."), 10, fmt::format("experts.{}.", expert));
       if (down) return chunk_columns(state_.at(own), parts, part);
-      const Rows rows = chunk_of(state_.at(own), parts, part);
+      Rows rows = chunk_of(state_.at(own), parts, part);
       if (!fuses) return rows;
       const bool mixtral = model_.type == "mixtral";
       return cat(
@@ -195,6 +195,7 @@ class RankOracle {
       }
     } else if (is("vllm")) {
       std::vector<int> owners;  // dealt one by one, then put in order
+      owners.reserve(all.size());
       for (const int e : all) owners.push_back(e % group_);
       std::ranges::sort(owners);
       for (const int e : all) {

@@ -24,7 +24,8 @@ def nccl_log(collective: str) -> str:
     lines += ["# size count type redop root time algbw busbw #wrong time algbw busbw #wrong"]
     for size in (2**power for power in range(20, 31, 2)):
         time = 20 + size / 200e3
-        half = f"{time:.1f} {size / time / 1e3:.2f} {size / time / 1e3:.2f} 0"
+        algbw = size / time / 1e3
+        half = f"{time:.1f} {algbw:.2f} {algbw if collective == 'all_reduce' else algbw / 2:.2f} 0"
         lines.append(f"{size} {size // 4} float sum -1 {half} {half}")
     return "\n".join(lines) + "\n"
 

@@ -75,9 +75,9 @@ void Builder::add(OpKind kind, Lane lane, int round, Range range, Slot from,
   if (range.empty()) return;
   operations_ += std::ssize(to);
   if (operations_ > max_operations_) {
-    throw NotApplicable(
-        fmt::format("it needs more than the limit of {} operations; larger buckets need fewer",
-                    max_operations_));
+    throw NotApplicable(fmt::format(
+        "the plan needs more than the limit of {} operations; larger buckets need fewer",
+        max_operations_));
   }
   const auto place_in = [&](Slot slot) {
     const SlotInfo& info = slots_[slot_index(slot)];

@@ -266,7 +266,15 @@ Saved parse_saved(std::string_view text, std::string_view origin,
   }
 
   Node document = parse_document(scenario, fmt::format("{} (its scenario)", origin));
+  const std::string preset = to_json_text(document.at("cluster").at("preset"));
   for (const std::string& setting : settings) apply_setting(document, setting);
+  if (const Node* cluster = document.find("cluster");
+      cluster != nullptr && cluster->find("nccl") != nullptr &&
+      to_json_text(cluster->at("preset")) != preset) {
+    cluster->at("preset").fail(
+        "a plan holds every value of its cluster, which would override this; replace them all with "
+        "--set 'cluster={preset: ...}'");
+  }
   saved.plan.job = make_job(read_scenario(std::move(document), origin));
   saved.plan.schedule = std::move(reader.schedule);
   reader.where = "positions";

@@ -7,6 +7,7 @@ namespace restitch {
 HopGraph::HopGraph(const Topology& topology, const Routes& routes, double round_seconds)
     : topology_(topology), links_(topology.links().size()), round_seconds_(round_seconds) {
   for (const ChunkRoute& route : routes.chunks) add_route(route);
+  first_hop_.push_back(static_cast<int>(hops_.size()));
 }
 
 int HopGraph::queue_for(Rank from, Rank to, int onward_lanes) {
@@ -31,12 +32,15 @@ void HopGraph::add_route(const ChunkRoute& route) {
   const auto first_stop = static_cast<int>(stops_.size());
   const auto first_hop = static_cast<int>(hops_.size());
   for (const Stop& stop : route.stops) stops_.push_back({.rank = stop.rank});
+  const auto chunk = static_cast<int>(first_hop_.size());
+  first_hop_.push_back(first_hop);
   hops_.resize(hops_.size() + route.hops.size());
   for (int h = static_cast<int>(route.hops.size()) - 1; h >= 0; --h) {
     const int id = first_hop + h;
     HopState& hop = hops_[id];
     hop = {.from = first_stop + route.hops[h].from,
            .to = first_stop + route.hops[h].to,
+           .chunk = chunk,
            .bytes = static_cast<double>(route.hops[h].bytes)};
     StopState& from = stops_[hop.from];
     StopState& to = stops_[hop.to];
@@ -50,7 +54,10 @@ void HopGraph::add_route(const ChunkRoute& route) {
     from.onward[queue.lane] += share(hop, queue.route.front());
     for (const LinkId link : queue.route) links_[link].work_left += share(hop, link);
   }
+  std::vector<int> depths(route.stops.size());
   for (const Hop& hop : route.hops) {
+    depths[hop.to] = std::max(depths[hop.to], depths[hop.from] + 1);
+    depth_ = std::max(depth_, depths[hop.to]);
     if (stops_[first_stop + hop.from].inputs > 0) stops_[first_stop + hop.to].fed_by_others = true;
   }
 }

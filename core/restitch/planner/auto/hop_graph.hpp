@@ -37,6 +37,7 @@ class HopGraph {
     int from = 0;
     int to = 0;
     int queue = 0;
+    int chunk = 0;
     int next_in = -1;
     int next_out = -1;
     int round = -1;
@@ -75,6 +76,8 @@ class HopGraph {
   const Topology& topology_;
   std::vector<StopState> stops_;
   std::vector<HopState> hops_;  // in the order of the routes
+  std::vector<int> first_hop_;  // by chunk, with the total last
+  int depth_ = 0;               // the most hops in a row
   std::vector<Queue> queues_;
   std::vector<LinkState> links_;
 

@@ -102,7 +102,7 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const double round_seconds =
       static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
   const std::vector<std::vector<int>> rounds =
-      assign_rounds(job.topology, routes, round_seconds, tuning.backlog_rounds);
+      assign_rounds(job.topology, routes, round_seconds, tuning);
 
   Builder builder(job);
   int last_round = 0;

@@ -16,10 +16,15 @@ constexpr double full_round = 1.025;  // chunks of nearly one size all fit
 class RoundAssigner : HopGraph {
  public:
   RoundAssigner(const Topology& topology, const Routes& routes, double round_seconds,
-                int backlog_rounds)
+                const Tuning& tuning)
       : HopGraph(topology, routes, round_seconds),
-        backlog_limits_{static_cast<double>(backlog_rounds), 0.75 * backlog_rounds},
+        backlog_limits_{static_cast<double>(tuning.backlog_rounds), 0.75 * tuning.backlog_rounds},
+        in_order_(tuning.in_order),
+        chunks_per_round_(static_cast<double>(routes.chunks.size()) * round_seconds /
+                          std::max(round_seconds, routes.busiest_seconds)),
+        window_(1 + static_cast<int>(chunks_per_round_ * (depth_ + tuning.backlog_rounds))),
         backlogs_(topology.cluster().gpus()) {
+    if (in_order_) return;
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
     const double span = 0.85 * routes.busiest_seconds / round_seconds;
     for (int id = 0; id < std::ssize(hops_); ++id) {
@@ -50,7 +55,7 @@ class RoundAssigner : HopGraph {
   void enqueue(int id) {
     Queue& queue = queues_[hops_[id].queue];
     if (!std::exchange(hops_[id].queued, true))
-      queue.ready.emplace(stops_[hops_[id].to].height, -id);
+      queue.ready.emplace(in_order_ ? 0 : stops_[hops_[id].to].height, -id);
     if (std::exchange(queue.listed, true)) return;
     std::vector<int>& listed = links_[queue.route.front()].queues;
     if (listed.empty()) senders_.push_back(queue.route.front());
@@ -98,7 +103,7 @@ class RoundAssigner : HopGraph {
       return false;
     const StopState& to = stops_[hop.to];
     const StopState& from = stops_[hop.from];
-    for (int lane = 0; lane < 2 && to.begun == 0 && !ignore_backlog_; ++lane) {
+    for (int lane = 0; lane < 2 && to.begun == 0 && !ignore_backlog_ && !in_order_; ++lane) {
       const double waiting = backlogs_[to.rank][lane];
       if (to.onward[lane] == 0 || waiting < backlog_limits_[lane] - least_share) continue;
       const bool downhill =
@@ -218,7 +223,8 @@ class RoundAssigner : HopGraph {
         queue.listed = id >= 0;
         if (!queue.listed) return true;
         queue.gathers = stops_[hops_[id].to].inputs > 1;
-        queue.urgency = urgency(id, queue.gathers ? 0 : 2);
+        queue.urgency = urgency(id, queue.gathers ? 0 : 2) -
+                        (in_order_ ? hops_[id].chunk / chunks_per_round_ : 0);
         return false;
       });
       std::ranges::stable_sort(queues, std::greater(),
@@ -229,7 +235,18 @@ class RoundAssigner : HopGraph {
                              [&](LinkId sender) { return links_[sender].work_left; });
   }
 
+  void move_window() {
+    const int chunks = static_cast<int>(first_hop_.size()) - 1;
+    while (hops_[first_open_hop_].round >= 0) ++first_open_hop_;
+    for (; admitted_ < std::min(chunks, hops_[first_open_hop_].chunk + window_); ++admitted_) {
+      for (int id = first_hop_[admitted_]; id < first_hop_[admitted_ + 1]; ++id) {
+        if (stops_[hops_[id].from].inputs == 0 && !stops_[hops_[id].to].fed_by_others) release(id);
+      }
+    }
+  }
+
   void fill_round() {
+    if (in_order_) move_window();
     for (; !held_back_.empty() && held_back_.back().first <= round_; held_back_.pop_back())
       release(held_back_.back().second);
     for (const int id : std::exchange(urgent_, {})) {
@@ -287,6 +304,11 @@ class RoundAssigner : HopGraph {
   }
 
   ByLane backlog_limits_;
+  bool in_order_;
+  double chunks_per_round_;
+  int window_;  // in chunks
+  int admitted_ = 0;
+  int first_open_hop_ = 0;
   std::vector<ByLane> backlogs_;                // by rank
   std::vector<LinkId> senders_;                 // ports with ready hops
   std::vector<std::pair<int, int>> held_back_;  // first round and hop, latest first
@@ -301,9 +323,8 @@ class RoundAssigner : HopGraph {
 }  // namespace
 
 std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
-                                            double round_seconds, int backlog_rounds) {
-  const std::vector<int> flat =
-      RoundAssigner(topology, routes, round_seconds, backlog_rounds).run();
+                                            double round_seconds, const Tuning& tuning) {
+  const std::vector<int> flat = RoundAssigner(topology, routes, round_seconds, tuning).run();
   std::vector<std::vector<int>> rounds;
   auto next = flat.begin();
   for (const ChunkRoute& route : routes.chunks) {

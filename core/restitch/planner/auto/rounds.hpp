@@ -10,6 +10,6 @@ namespace restitch {
 /// `round_seconds` for a round (or carries a single hop), and no rank piles up what it must pass
 /// on. The result is indexed by chunk, then hop.
 std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
-                                            double round_seconds, int backlog_rounds);
+                                            double round_seconds, const Tuning& tuning);
 
 }  // namespace restitch

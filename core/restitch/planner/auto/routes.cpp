@@ -11,8 +11,8 @@ namespace {
 
 class ChunkRouter {
  public:
-  ChunkRouter(const Job& job, LinkPrices& prices, Spread spread)
-      : job_(job), prices_(prices), grower_(job, prices, spread) {}
+  ChunkRouter(const Job& job, LinkPrices& prices, const Tuning& tuning)
+      : job_(job), prices_(prices), grower_(job, prices, tuning) {}
 
   void allow_relays() { grower_.allow_relays(); }
 
@@ -182,7 +182,7 @@ class ChunkRouter {
 
 Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, double horizon) {
   LinkPrices prices(job, chunks.bytes, tuning.nic_use);
-  ChunkRouter router(job, prices, tuning.spread);
+  ChunkRouter router(job, prices, tuning);
   const std::size_t count = chunks.all.size();
   Routes routes{std::vector<ChunkRoute>(count)};
   const auto is_level = [&] {

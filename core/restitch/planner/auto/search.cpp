@@ -44,7 +44,7 @@ class AutoSearch {
     try_fixed_strategies();
     if (fixed_first && !best_) search_pipelines();
     if (best_) return std::move(*best_);
-    if (!least_extra_) throw NotApplicable(obstacle_);
+    if (!least_extra_) throw NotApplicable("no plan was found: " + obstacle_);
     const Node& cap = job_.scenario.document.at("options").at("extra_memory");
     cap.fail(
         fmt::format("{} is too small, even with the least chunk of {}; the smallest cap that would "
@@ -156,7 +156,10 @@ class AutoSearch {
     return {
         .chunk_bytes = affordable_chunk(std::ceil(port_bytes / std::max(1.0, rounds) / per_round)),
         .chunks_per_round = per_round,
-        .backlog_rounds = pace_.longest_ring > 8 ? 8 : 2};
+        .backlog_rounds = pace_.longest_ring > 8 ? 8 : 2,
+        .in_order = std::ranges::any_of(job_.demand.formats, &Format::partial),
+        // In rounds that are cut for NVLink, one chunk on a NIC would hold up many.
+        .second_copies = pace_.longest_ring > 0};
   }
 
   void search_pipelines() {
@@ -178,6 +181,8 @@ class AutoSearch {
     if (pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring))
       try_each(&Tuning::spread, {Spread::tree});
     try_each(&Tuning::backlog_rounds, {8});
+    try_each(&Tuning::in_order, {true, false});
+    if (pace_.longest_ring > 0) try_each(&Tuning::second_copies, {false});
     if (job_.options().extra_memory) try_each(&Tuning::idle_rounds, {1});
     if (!try_scaled(0.5)) {
       while (try_scaled(2)) continue;
@@ -188,6 +193,16 @@ class AutoSearch {
       tuning.chunk_bytes = affordable_chunk(static_cast<double>(tuning.chunk_bytes) / factor);
       tuning.chunks_per_round *= factor;
       if (worth_trying(factor)) try_pipeline(tuning);
+    }
+    if (pace_.longest_ring == 0 && job_.cluster().domains() > 1) {
+      Tuning tuning = tuning_;
+      tuning.second_copies = true;
+      tuning.chunks_per_round =
+          std::clamp(static_cast<int>(pace_.rate / job_.cluster().nic.bandwidth), 1, 32);
+      tuning.chunk_bytes =
+          affordable_chunk(static_cast<double>(tuning.chunk_bytes * tuning_.chunks_per_round) /
+                           tuning.chunks_per_round);
+      if (worth_trying(tuning.chunks_per_round)) try_pipeline(tuning);
     }
   }
 

@@ -18,11 +18,12 @@ void visit_in_turn(const std::vector<Item>& items, int turn, Visit visit) {
 
 }  // namespace
 
-TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, Spread spread)
+TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning)
     : cluster_(job.cluster()),
       prices_(prices),
-      spread_(spread),
-      depth_cost_(spread == Spread::tree ? 0.5 : 0.03),
+      spread_(tuning.spread),
+      second_copies_(tuning.second_copies && spread_ != Spread::tree),
+      depth_cost_(spread_ == Spread::tree ? 0.5 : 0.03),
       job_ranks_(cluster_.domains()),
       vertices_in_(cluster_.domains()),
       has_it_(cluster_.gpus()) {
@@ -124,7 +125,7 @@ void TreeGrower::fan_out(const std::vector<Rank>& receivers) {
     // Where NVLink is the limit, the network takes a second copy into the domain.
     const double saved =
         local.cost + prices_.nvlink(rank, in_) - prices_.nic(rank, in_) - relay_cost_;
-    const Exit remote = saved > 0 && spread_ != Spread::tree ? cheapest_exit(rank) : Exit{};
+    const Exit remote = saved > 0 && second_copies_ ? cheapest_exit(rank) : Exit{};
     if (remote.cost < saved && remote.relay < 0) {
       send_over_network(remote, rank, true);
     } else {

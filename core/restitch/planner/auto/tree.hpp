@@ -20,7 +20,7 @@ class TreeGrower {
     bool wanted = false;  // false: a seed or a relay
   };
 
-  TreeGrower(const Job& job, LinkPrices& prices, Spread spread);
+  TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning);
 
   /// Until this is called, a relay is used only where there is no other way.
   void allow_relays() { relay_cost_ = 0.08; }
@@ -52,6 +52,7 @@ class TreeGrower {
   const Cluster& cluster_;
   LinkPrices& prices_;
   Spread spread_;
+  bool second_copies_;
   // In the unit of LinkPrices: what must be saved on links to justify one more message or hop.
   double relay_cost_ = 1e13;
   double depth_cost_;

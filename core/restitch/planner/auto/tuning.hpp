@@ -29,7 +29,11 @@ struct Tuning {
   Spread spread = Spread::priced;
   NicUse nic_use = NicUse::all;
   int backlog_rounds = 2;  // of network traffic that a rank may have waiting to be passed on
-  int idle_rounds = 2;     // see Builder::finish
+  /// Instead of bounding backlogs, admit chunks in order through a window of about `backlog_rounds`
+  /// more than their routes take. Reductions need that, as their branches wait for each other.
+  bool in_order = false;
+  bool second_copies = true;  // whether the network may relieve NVLink
+  int idle_rounds = 2;        // see Builder::finish
 
   auto operator<=>(const Tuning&) const = default;
 };

@@ -33,8 +33,9 @@ std::vector<Range> cut_range(const Format& format, Range range, Index bytes) {
 
 void refuse_if_above(double operations, Index max_operations) {
   if (operations <= static_cast<double>(max_operations)) return;
-  throw NotApplicable(fmt::format(
-      "it needs more than the limit of {} operations; larger buckets need fewer", max_operations));
+  throw NotApplicable(
+      fmt::format("the plan needs more than the limit of {} operations; larger buckets need fewer",
+                  max_operations));
 }
 
 std::vector<Parcel> interleaved_parcels(const Job& job, Index max_operations,
