@@ -81,6 +81,17 @@ TEST(Pipeline, ReducesInsideANodeAndSendsTheNarrowDtype) {
             Index{2} * 1'024'000'000);
 }
 
+TEST(Pipeline, MemoryFollowsTheChunkNotTheTensor) {
+  const JobPtr job =
+      job_of(two_replicas, {"cluster.nic.per_node=2", "redistribute.target.mesh=[24]",
+                            "redistribute.source.placements=[S(1)]"});
+  for (const Index chunk : {4'000'000, 500'000}) {
+    const Plan plan =
+        pipeline_of(job, {.chunk_bytes = chunk, .nic_use = NicUse::gateway, .idle_rounds = 0});
+    EXPECT_LE(std::ranges::max(extra_bytes(*job, plan.schedule)), 24 * chunk);
+  }
+}
+
 TEST(Auto, CopiesLocallyWhatARankAlreadyHolds) {
   const Plan plan = make_plan(
       job_of(two_replicas, {"redistribute.source.placements=[R]",

@@ -49,6 +49,7 @@ void HopGraph::add_route(const ChunkRoute& route) {
     hop.next_in = std::exchange(to.first_in, id);
     hop.next_out = std::exchange(from.first_out, id);
     to.missing = ++to.inputs;
+    ++from.unsent;
     const Queue& queue = queues_[hop.queue];
     from.height = std::max(from.height, to.height + (queue.lane == 0 ? network_height : 1));
     from.onward[queue.lane] += share(hop, queue.route.front());

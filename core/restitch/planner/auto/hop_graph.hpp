@@ -26,6 +26,7 @@ class HopGraph {
     Rank rank = 0;
     int inputs = 0;
     int missing = 0;
+    int unsent = 0;              // hops out that have no round
     int begun = 0;               // inputs that have a round
     ByLane onward{};             // the work of passing it on, in rounds
     bool fed_by_others = false;  // than sources; their hops wait for the first of those
@@ -63,7 +64,6 @@ class HopGraph {
     std::vector<int> queues;  // of a sending port: those that have ready hops
     std::vector<int> hops;    // of a receiving port: this round's
     int visited = -1;
-    int last_used = -1;  // round
   };
 
   [[nodiscard]] double share(const HopState& hop, double rate) const {

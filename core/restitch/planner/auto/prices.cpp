@@ -9,9 +9,11 @@ Index pair_key(Rank from, Rank to) { return Index{from} << 32 | to; }
 
 }  // namespace
 
-LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, NicUse nic_use)
+LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning)
     : topology_(job.topology),
       chunk_bytes_(static_cast<double>(chunk_bytes)),
+      // A gateway whose NVLink is as busy as its NIC cannot be kept in step with it.
+      nvlink_share_(tuning.nic_use == NicUse::all ? 1 : 0.75),
       busy_(topology_.links().size()),
       prices_(busy_.size()) {
   const Cluster& cluster = job.cluster();
@@ -23,8 +25,8 @@ LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, NicUse nic_use)
     const auto shares_with = [&](std::size_t other) {
       return other < ranks.size() && topology_.port_of(ranks[other]) == topology_.port_of(ranks[i]);
     };
-    const bool sends = nic_use == NicUse::all || !shares_with(i - 1);
-    const bool receives = nic_use == NicUse::split_gateways ? !shares_with(i + 1) : sends;
+    const bool sends = tuning.nic_use == NicUse::all || !shares_with(i - 1);
+    const bool receives = tuning.nic_use == NicUse::split_gateways ? !shares_with(i + 1) : sends;
     if (sends) nic_of_[2 * ranks[i]] = topology_.nic(ranks[i], Direction::out);
     if (receives) nic_of_[2 * ranks[i] + 1] = topology_.nic(ranks[i], Direction::in);
   }
@@ -44,8 +46,13 @@ double LinkPrices::price(double busy, double rate) const {
 void LinkPrices::set_horizon(double horizon, double steepness) {
   horizon_ = horizon;
   steepness_ = steepness;
-  for (std::size_t link = 0; link < busy_.size(); ++link)
-    prices_[link] = price(busy_[link], topology_.links()[link].rate);
+  for (LinkId link = 0; link < std::ssize(busy_); ++link) reprice(link);
+}
+
+void LinkPrices::reprice(LinkId link) {
+  const Link& port = topology_.links()[link];
+  prices_[link] =
+      price(busy_[link] / (port.kind == Link::Kind::nvlink ? nvlink_share_ : 1), port.rate);
 }
 
 double LinkPrices::pair_cap(Rank from, Rank to) const {
@@ -61,7 +68,7 @@ void LinkPrices::load(Rank from, Rank to, Index bytes) {
   for (const LinkId link : route_) {
     const double rate = topology_.links()[link].rate;
     busy_[link] += static_cast<double>(bytes) / rate;
-    prices_[link] = price(busy_[link], rate);
+    reprice(link);
   }
   if (only_ports_) return;
   if (const double cap = pair_cap(from, to); cap != unlimited)

@@ -12,7 +12,7 @@ namespace restitch {
 /// about 1 when it is busy until `horizon`, and steeply more beyond. A dead link costs infinity.
 class LinkPrices {
  public:
-  LinkPrices(const Job& job, Index chunk_bytes, NicUse nic_use);
+  LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning);
 
   /// `steepness` is the exponent with which a price grows near the horizon.
   void set_horizon(double horizon, double steepness);
@@ -34,10 +34,12 @@ class LinkPrices {
 
  private:
   [[nodiscard]] double price(double busy, double rate) const;
+  void reprice(LinkId link);
   [[nodiscard]] double pair_cap(Rank from, Rank to) const;
 
   const Topology& topology_;
   double chunk_bytes_;
+  double nvlink_share_;  // of its rate that NVLink is priced at
   double horizon_ = 1;
   double steepness_ = 1;
   bool only_ports_;             // nothing but ports can limit a transfer

@@ -23,7 +23,8 @@ class RoundAssigner : HopGraph {
         chunks_per_round_(static_cast<double>(routes.chunks.size()) * round_seconds /
                           std::max(round_seconds, routes.busiest_seconds)),
         window_(1 + static_cast<int>(chunks_per_round_ * (depth_ + tuning.backlog_rounds))),
-        backlogs_(topology.cluster().gpus()) {
+        backlogs_(topology.cluster().gpus()),
+        held_(backlogs_.size()) {
     if (in_order_) return;
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
     const double span = 0.85 * routes.busiest_seconds / round_seconds;
@@ -91,8 +92,9 @@ class RoundAssigner : HopGraph {
   }
 
   /// Whether all but the receiving port allow the hop now. A rank with a backlog takes nothing new
-  /// from a source. It takes what is under way only from a rank with a larger backlog, so that a
-  /// ring keeps turning, or while its own backlog is stuck.
+  /// from a source. It takes what is under way from a rank with a larger backlog, so that a ring
+  /// keeps turning, and it has room in reserve for each height, so that ranks cannot block each
+  /// other in a circle.
   [[nodiscard]] bool can_leave(const HopState& hop) const {
     const Queue& queue = queues_[hop.queue];
     if (!std::all_of(queue.route.begin(), queue.route.end() - 1,
@@ -108,10 +110,9 @@ class RoundAssigner : HopGraph {
       if (to.onward[lane] == 0 || waiting < backlog_limits_[lane] - least_share) continue;
       const bool downhill =
           lane == queue.lane && waiting <= backlogs_[from.rank][lane] + least_share;
-      const LinkId exit = lane == 0 ? topology_.nic(to.rank, Direction::out)
-                                    : Topology::nvlink(to.rank, Direction::out);
-      const bool stuck = links_[exit].last_used < round_ - 1;
-      if (from.inputs == 0 || !(downhill || stuck)) return false;
+      const bool has_reserve = held_[to.rank].size() <= static_cast<std::size_t>(to.height) ||
+                               held_[to.rank][to.height] < 2;
+      if (from.inputs == 0 || !(downhill || has_reserve)) return false;
     }
     return true;
   }
@@ -131,10 +132,16 @@ class RoundAssigner : HopGraph {
     StopState& to = stops_[hop.to];
     if (to.begun == (sign > 0 ? 0 : 1)) {
       for (int lane = 0; lane < 2; ++lane) backlogs_[to.rank][lane] += sign * to.onward[lane];
+      std::vector<int>& held = held_[to.rank];
+      held.resize(std::max<std::size_t>(held.size(), to.height + 1));
+      held[to.height] += sign;
     }
     to.begun += sign;
-    if (stops_[hop.from].inputs > 0)
-      backlogs_[stops_[hop.from].rank][queue.lane] -= sign * share(hop, queue.route.front());
+    if (StopState& from = stops_[hop.from]; from.inputs > 0) {
+      backlogs_[from.rank][queue.lane] -= sign * share(hop, queue.route.front());
+      if (from.unsent == (sign > 0 ? 1 : 0)) held_[from.rank][from.height] -= sign;
+      from.unsent -= sign;
+    }
     std::vector<int>& arriving = links_[queue.route.back()].hops;
     if (sign > 0) {
       arriving.push_back(id);
@@ -291,7 +298,7 @@ class RoundAssigner : HopGraph {
       for (const LinkId link : queues_[hop.queue].route) {
         links_[link].work_left -= share(hop, link);
         links_[link].fill = 0;
-        links_[link].last_used = round_;
+
         links_[link].hops.clear();
       }
       if (--stops_[hop.to].missing > 0) continue;
@@ -309,8 +316,9 @@ class RoundAssigner : HopGraph {
   int window_;  // in chunks
   int admitted_ = 0;
   int first_open_hop_ = 0;
-  std::vector<ByLane> backlogs_;                // by rank
-  std::vector<LinkId> senders_;                 // ports with ready hops
+  std::vector<ByLane> backlogs_;        // by rank
+  std::vector<std::vector<int>> held_;  // by rank and height: stops that wait to be passed on
+  std::vector<LinkId> senders_;         // ports with ready hops
   std::vector<std::pair<int, int>> held_back_;  // first round and hop, latest first
   std::vector<int> urgent_;
   std::vector<int> placed_;

@@ -181,7 +181,7 @@ class ChunkRouter {
 }  // namespace
 
 Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, double horizon) {
-  LinkPrices prices(job, chunks.bytes, tuning.nic_use);
+  LinkPrices prices(job, chunks.bytes, tuning);
   ChunkRouter router(job, prices, tuning);
   const std::size_t count = chunks.all.size();
   Routes routes{std::vector<ChunkRoute>(count)};

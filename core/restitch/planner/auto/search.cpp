@@ -84,8 +84,7 @@ class AutoSearch {
   /// that way.
   bool try_pipeline(Tuning tuning) {
     const double before = best_seconds_;
-    for (tuning.chunk_bytes = std::min(tuning.chunk_bytes, largest_chunk_);
-         tried_.insert(tuning).second;) {
+    while (tried_.insert(tuning).second) {
       report_progress("planning", std::min(1.0, static_cast<double>(effort_) / most_effort));
       Schedule schedule = plan_pipeline(job_, pace_, tuning);
       effort_ += last_size_ = std::ssize(schedule.operations);
@@ -96,10 +95,13 @@ class AutoSearch {
           tuning_ = tuning;
         break;
       }
+      // Smaller chunks would not make up for what this variant already loses.
+      if (best_ && estimate_seconds(job_, schedule) >= best_seconds_) break;
       // Scratch is live for about three rounds, and idle for the rest.
       const double shrink = (3.0 + tuning.idle_rounds) / 3 / excess;
       if (std::exchange(tuning.idle_rounds, 0) > 0 && shrink >= 1) continue;
-      largest_chunk_ = tuning.chunk_bytes =
+      cap_binds_ = true;
+      tuning.chunk_bytes =
           affordable_chunk(0.93 * static_cast<double>(tuning.chunk_bytes) * shrink);
     }
     return best_seconds_ < before * 0.998;
@@ -109,7 +111,7 @@ class AutoSearch {
     // The more it would cost, the more must be left to gain.
     const double effort =
         (static_cast<double>(effort_) + size_factor * static_cast<double>(last_size_)) /
-        most_effort;
+        (cap_binds_ ? 3 * most_effort : most_effort);
     return best_ && effort <= 1 &&
            best_seconds_ > (good_enough + 0.12 * effort * effort) * pace_.horizon;
   }
@@ -177,14 +179,16 @@ class AutoSearch {
     if (job_.topology.rails() < job_.cluster().gpus_per_node && pace_.longest_ring > 0) {
       try_each(&Tuning::nic_use, {NicUse::gateway, NicUse::split_gateways});
     }
+    if (cap_binds_) try_each(&Tuning::in_order, {true, false});
     if (pace_.longest_ring > 1) try_each(&Tuning::spread, {Spread::priced, Spread::ring});
-    if (pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring))
+    if (pace_.horizon < 200 * pace_.round_overhead * std::max(1, pace_.longest_ring)) {
       try_each(&Tuning::spread, {Spread::tree});
+    }
+    if (pace_.longest_ring > 0 && cap_binds_) try_each(&Tuning::second_copies, {false});
     try_each(&Tuning::backlog_rounds, {8});
     try_each(&Tuning::in_order, {true, false});
-    if (pace_.longest_ring > 0) try_each(&Tuning::second_copies, {false});
-    if (job_.options().extra_memory) try_each(&Tuning::idle_rounds, {1});
-    if (!try_scaled(0.5)) {
+    if (job_.options().extra_memory) try_each(&Tuning::idle_rounds, {1, 2});
+    if (cap_binds_ || !try_scaled(0.5)) {
       while (try_scaled(2)) continue;
     }
     while (try_scaled(0.5)) continue;
@@ -234,7 +238,7 @@ class AutoSearch {
   const Timer& timer_;
   Pace pace_;
   Index least_chunk_;
-  Index largest_chunk_ = limits::total_bytes;  // that is known to be worth trying under the cap
+  bool cap_binds_ = false;  // then chunks are small, and each candidate is dear
   std::set<Tuning> tried_;
   Tuning tuning_;  // of the best pipeline
   Index effort_ = 0;

@@ -22,7 +22,8 @@ TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning)
     : cluster_(job.cluster()),
       prices_(prices),
       spread_(tuning.spread),
-      second_copies_(tuning.second_copies && spread_ != Spread::tree),
+      second_copies_(tuning.second_copies && spread_ != Spread::tree &&
+                     tuning.nic_use == NicUse::all),
       depth_cost_(spread_ == Spread::tree ? 0.5 : 0.03),
       job_ranks_(cluster_.domains()),
       vertices_in_(cluster_.domains()),
