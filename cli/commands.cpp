@@ -8,7 +8,7 @@ Action declare_layout(Arguments& arguments);
 Action declare_map(Arguments& arguments);
 Action declare_plan(Arguments& arguments);
 Action declare_verify(Arguments& arguments);
-Action declare_calibrate(Arguments& arguments);
+Action declare_calibrate(Arguments& declared);
 Action declare_validate(Arguments& arguments);
 Action declare_batch(Arguments& arguments);
 Action declare_export(Arguments& arguments);

@@ -76,17 +76,15 @@ class GpuRunner final : public Runner {
   ~GpuRunner() override {
     // After an error the peers may be gone, and destroying a communicator would wait for them.
     if (abandoned_ || std::uncaught_exceptions() > 0) return;
-    const auto disconnect = [](int /*id*/, GpuDevice& gpu) {
-      gpu.disconnect();
-      return 0.0;
-    };
     try {
+      const auto disconnect = [](int /*id*/, GpuDevice& gpu) {
+        gpu.disconnect();
+        return 0.0;
+      };
       if (!together(disconnect, timeout_))
         std::fputs("timed out while NCCL disconnected\n", stderr);
     } catch (const std::exception& error) {
       std::fprintf(stderr, "%s\n", error.what());
-    } catch (...) {
-      std::fputs("NCCL failed to disconnect\n", stderr);
     }
   }
 
