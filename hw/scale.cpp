@@ -14,9 +14,9 @@
 namespace restitch::hw {
 namespace {
 
-// Below these, alignment rather than the scenario would decide what fits.
+// Below these, alignment and the least chunk of `auto`, not the scenario, would decide what fits.
 constexpr Index smallest_bucket = Index{4} << 10;
-constexpr Index smallest_cap = Index{64} << 10;
+constexpr Index smallest_cap = Index{8} << 20;
 
 Node number_node(Index value) { return scalar_node(std::to_string(value)); }
 

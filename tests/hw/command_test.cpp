@@ -98,6 +98,11 @@ TEST_F(HwCommand, ScaleSaysSo) {
   EXPECT_EQ(bare["scale"], 1) << "it fits as it is";
 }
 
+TEST_F(HwCommand, AScaledCapLeavesRoomForTheLeastChunks) {
+  file = test::source_path("scenarios/dead-nic.yaml").string();
+  EXPECT_EQ(hw({"--scale", "16MiB", "--samples", "1", "--json"}).json()["verified"], true);
+}
+
 TEST_F(HwCommand, RunsEachPointOfASweep) {
   const Json json = hw({"--json", "--set", "sweep={options.strategy: [direct, dtensor]}"}).json();
   EXPECT_EQ(json["verified"], true);
