@@ -41,9 +41,7 @@ std::vector<LogRun> read_runs(const CalibrateArguments& arguments) {
   std::vector<LogRun> runs;
   for (std::size_t i = 0; i < arguments.logs.size(); ++i) {
     const std::string& log = arguments.logs[i];
-    if (std::error_code ignored; std::filesystem::equivalent(log, arguments.output, ignored)) {
-      throw InputError(fmt::format("{} is one of the logs; give another name to -o", log));
-    }
+    refuse_overwriting(log, arguments.output);
     for (LogRun& run : parse_nccl_log(read_text(log), log)) {
       if (!run.op && ops.empty()) {
         throw InputError(fmt::format(

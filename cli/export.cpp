@@ -19,10 +19,7 @@ Action declare_export(Arguments& arguments) {
   arguments.text("--strategy", given->strategy, "Instead of the plan's or scenario's own");
   return [given](const Invocation& invocation) {
     if (given->output.empty()) throw InputError("name the export with -o FILE");
-    if (std::error_code error; std::filesystem::equivalent(given->file, given->output, error)) {
-      throw InputError(fmt::format(
-          "{}: the export would replace its own input; choose another name", given->output));
-    }
+    refuse_overwriting(given->file, given->output);
     const Plan plan = obtain_plan(given->file, given->strategy, invocation);
     write_atomically(given->output, [&](std::ostream& out) { write_rank_programs(out, plan); });
     const Workload& workload = plan.job->workload();

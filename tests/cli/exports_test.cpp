@@ -115,7 +115,20 @@ TEST_F(Exports, WhatCannotBeExportedLeavesTheOldFile) {
   EXPECT_EQ(library.status, 2);
   EXPECT_THAT(library.err, HasSubstr("no steps to export"));
   EXPECT_EQ(read_text(old), "old");
-  EXPECT_THAT(restitch({"export", file, "-o", file}).err, HasSubstr("replace its own input"));
+}
+
+TEST_F(Exports, NoCommandReplacesItsOwnInput) {
+  const std::string before = read_text(file);
+  const std::string link = file + ".link";
+  std::filesystem::create_symlink(file, link);
+  for (const std::string command : {"export", "plan", "calibrate", "run"}) {
+    for (const std::string& name : {file, link}) {
+      const Outcome outcome = restitch({command, file, command == "run" ? "--trace" : "-o", name});
+      EXPECT_EQ(outcome.status, 2) << command;
+      EXPECT_THAT(outcome.err, HasSubstr("replace its own input")) << command;
+      ASSERT_EQ(read_text(file), before) << command;
+    }
+  }
 }
 
 TEST_F(Exports, ExamplesAndPresetsPrintAsFilesThatRun) {

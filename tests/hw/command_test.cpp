@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "restitch/base/files.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/trace/saved.hpp"
 #include "tests/support/harness.hpp"
@@ -52,6 +53,13 @@ class UnderMpi : public HwCommand {
                                       command));
   }
 };
+
+TEST_F(HwCommand, TheTraceDoesNotReplaceTheScenario) {
+  const test::Outcome outcome = hw({"--backend", "cpu", "--trace", file});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("replace its own input"));
+  EXPECT_EQ(read_text(file), command_scenario);
+}
 
 TEST_F(HwCommand, RunsASavedPlanAndSavesItsTrace) {
   const Plan plan = make_plan(test::job_of(command_scenario), "gather-broadcast");

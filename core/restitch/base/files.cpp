@@ -127,6 +127,13 @@ std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes)
   return decode_text(std::move(bytes), name);
 }
 
+void refuse_overwriting(const std::filesystem::path& input, const std::filesystem::path& output) {
+  if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
+    throw InputError(fmt::format("{}: the command would replace its own input; choose another name",
+                                 output.string()));
+  }
+}
+
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write) {
   namespace fs = std::filesystem;

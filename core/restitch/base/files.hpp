@@ -19,6 +19,9 @@ std::string decode_text(std::string bytes, std::string_view origin);
 std::string read_text(const std::filesystem::path& path,
                       std::int64_t max_bytes = limits::text_file_bytes);
 
+/// Throws InputError if both paths lead to one file, by whatever names or links.
+void refuse_overwriting(const std::filesystem::path& input, const std::filesystem::path& output);
+
 /// The file gets all of the new content or keeps the old. Throws InputError.
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write);
