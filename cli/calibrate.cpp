@@ -41,7 +41,6 @@ std::vector<LogRun> read_runs(const CalibrateArguments& arguments) {
   std::vector<LogRun> runs;
   for (std::size_t i = 0; i < arguments.logs.size(); ++i) {
     const std::string& log = arguments.logs[i];
-    refuse_overwriting(log, arguments.output);
     for (LogRun& run : parse_nccl_log(read_text(log), log)) {
       if (!run.op && ops.empty()) {
         throw InputError(fmt::format(
@@ -118,6 +117,7 @@ Json calibration_json(const Calibration& result, const std::vector<ChangedKey>& 
 
 int run_calibrate(const CalibrateArguments& arguments, const Invocation& invocation) {
   if (arguments.output.empty()) throw InputError("name the cluster file to write with -o CLUSTER");
+  note_output(arguments.output);
   const Calibration result = calibrate(read_runs(arguments), given_cluster(invocation.settings));
   Node file;
   file.set("version", scalar_node("1"));

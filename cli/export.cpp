@@ -19,7 +19,7 @@ Action declare_export(Arguments& arguments) {
   arguments.text("--strategy", given->strategy, "Instead of the plan's or scenario's own");
   return [given](const Invocation& invocation) {
     if (given->output.empty()) throw InputError("name the export with -o FILE");
-    refuse_overwriting(given->file, given->output);
+    note_output(given->output);
     const Plan plan = obtain_plan(given->file, given->strategy, invocation);
     write_atomically(given->output, [&](std::ostream& out) { write_rank_programs(out, plan); });
     const Workload& workload = plan.job->workload();

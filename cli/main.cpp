@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
+#include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 
 namespace restitch::cli {
@@ -84,6 +85,7 @@ int main(int argc, char** argv) {
     return status;
   };
   try {
+    protect_inputs();
     cli::show_progress();
     return cli::dispatch(argc, argv, invocation);
   } catch (const CheckFailed& error) {

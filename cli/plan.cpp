@@ -36,7 +36,7 @@ Action declare_plan(Arguments& arguments) {
                  "Instead of the scenario's own, which by default is auto");
   return [given](const Invocation& invocation) {
     if (given->output.empty()) throw InputError("name the plan file with -o PLAN");
-    refuse_overwriting(given->file, given->output);
+    note_output(given->output);
     const Plan plan = obtain_plan(given->file, given->strategy, invocation);
     write_atomically(given->output, [&](std::ostream& out) { write_saved(out, plan); });
     Json summary = plan_summary(plan, true);

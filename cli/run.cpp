@@ -64,7 +64,7 @@ int run_sweep(const Input& input, const Sweep& sweep, const RunArguments& argume
 }
 
 int run(const RunArguments& arguments, const Invocation& invocation) {
-  refuse_overwriting(arguments.file, arguments.trace);
+  note_output(arguments.trace);
   Input input(arguments.file, invocation);
   if (const std::optional<Sweep> sweep = input.sweep())
     return run_sweep(input, *sweep, arguments, invocation);

@@ -55,6 +55,7 @@ int fail_with(int status, const std::exception& error) {
 
 int main(int argc, char** argv) {
   try {
+    restitch::protect_inputs();
     return run_command(argc, argv);
   } catch (const restitch::CheckFailed& error) {
     return fail_with(1, error);

@@ -33,7 +33,7 @@ std::string cases_text(const std::vector<Case>& cases, const Platform& platform,
 }  // namespace
 
 int validate(const Request& request, const Frontend& frontend) {
-  refuse_overwriting(request.file, request.trace);
+  note_output(request.trace);
   const Settings settings = read_settings(request);
   std::vector<Case> cases =
       load_cases(frontend.read(request.file), request, settings, frontend.predict);

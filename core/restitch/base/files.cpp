@@ -105,6 +105,7 @@ std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes)
   if (std::filesystem::is_directory(path, error)) {
     throw InputError(fmt::format("{}: this is a folder, not a file", name));
   }
+  note_input(path);
   std::ifstream in(path, std::ios::binary);
   if (!in) throw InputError(fmt::format("{}: cannot read it: {}", name, last_system_error()));
   const auto refuse_beyond_limit = [&](std::uintmax_t size) {
@@ -127,16 +128,10 @@ std::string read_text(const std::filesystem::path& path, std::int64_t max_bytes)
   return decode_text(std::move(bytes), name);
 }
 
-void refuse_overwriting(const std::filesystem::path& input, const std::filesystem::path& output) {
-  if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
-    throw InputError(fmt::format("{}: the command would replace its own input; choose another name",
-                                 output.string()));
-  }
-}
-
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write) {
   namespace fs = std::filesystem;
+  note_output(path);
   const auto fail = [&](const std::string& cause) {
     throw InputError(fmt::format("{}: cannot write it: {}", path.string(), cause));
   };

@@ -22,6 +22,16 @@ std::string read_text(const std::filesystem::path& path,
 /// Throws InputError if both paths lead to one file, by whatever names or links.
 void refuse_overwriting(const std::filesystem::path& input, const std::filesystem::path& output);
 
+/// From now on no file that this process reads may be replaced by it, by whatever name or link. A
+/// command calls this first; a program that edits files does not, and the next two then do nothing.
+void protect_inputs();
+/// Says that a file or folder is read. `read_text` does so itself. Throws InputError if it is an
+/// output.
+void note_input(const std::filesystem::path& path);
+/// Says that a file or folder will be written. `write_atomically` does so itself, and a command
+/// does so before it reads, to be refused before it works. Throws InputError if it is an input.
+void note_output(const std::filesystem::path& path);
+
 /// The file gets all of the new content or keeps the old. Throws InputError.
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write);

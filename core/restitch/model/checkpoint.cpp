@@ -21,6 +21,7 @@ constexpr std::uint64_t max_safetensors_header = 100'000'000;  // the format's o
 std::string safetensors_header(const std::filesystem::path& path) {
   if (std::error_code failure; !std::filesystem::is_regular_file(path, failure))
     throw InputError("there is no such file");
+  note_input(path);
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("the file cannot be opened");
   std::array<char, 8> prefix{};
