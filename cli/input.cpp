@@ -7,8 +7,8 @@
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/planner/strategy.hpp"
+#include "restitch/saved/saved.hpp"
 #include "restitch/scenario/examples.hpp"
-#include "restitch/trace/saved.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch::cli {

@@ -5,7 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch::cli {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/points.hpp"
-#include "restitch/collective/collective.hpp"
+#include "restitch/tensor/collective.hpp"
 
 namespace restitch::cli {
 namespace {

@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/restitch)
 set_target_properties(restitch_core PROPERTIES EXPORT_NAME core)
 install(TARGETS restitch_core EXPORT restitch-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY core/restitch TYPE INCLUDE FILES_MATCHING PATTERN "*.hpp")
+include(${CMAKE_CURRENT_LIST_DIR}/headers.cmake)
 install(EXPORT restitch-targets NAMESPACE restitch:: DESTINATION ${package_folder})
 write_basic_package_version_file(restitch-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/restitch-config.cmake ${PROJECT_BINARY_DIR}/restitch-config-version.cmake

@@ -3,13 +3,19 @@ find_package(fmt REQUIRED GLOBAL)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(yaml-cpp REQUIRED)
 
-restitch_sources(sources restitch)
+# The folders of restitch/, each of which includes only those before it. The door is in `problem`.
+# compat/ is a second root of headers, for what only released programs and files need.
+set(RESTITCH_LAYERS base tensor cluster document problem demand schedule verify program trace stamps
+    planner layout family framework scenario saved export report calibrate PARENT_SCOPE)
+
+restitch_sources(sources)
 include(${PROJECT_SOURCE_DIR}/cmake/examples.cmake)
 restitch_embed_examples(examples)
 add_library(restitch_core STATIC ${sources} ${examples})
 add_library(restitch::core ALIAS restitch_core)
 target_compile_features(restitch_core PUBLIC cxx_std_20)
-target_include_directories(restitch_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_include_directories(restitch_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+                                                $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/compat>)
 target_link_libraries(restitch_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE $<BUILD_INTERFACE:Boost::headers> yaml-cpp)

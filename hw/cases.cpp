@@ -1,7 +1,7 @@
 #include "hw/cases.hpp"
 
+#include "restitch/saved/saved.hpp"
 #include "restitch/scenario/sweep.hpp"
-#include "restitch/trace/saved.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch::hw {

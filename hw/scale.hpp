@@ -3,7 +3,7 @@
 #include <string_view>
 #include <variant>
 
-#include "restitch/scenario/scenario.hpp"
+#include "restitch/problem/scenario.hpp"
 
 namespace restitch::hw {
 

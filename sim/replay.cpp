@@ -15,7 +15,7 @@ class Replay {
          std::atomic<int>& started)
       : job_(job),
         schedule_(schedule),
-        steps_(schedule, job.cluster().gpus()),
+        steps_(schedule, job.topology.gpus()),
         network_(network),
         spans_(spans),
         started_(started),

@@ -11,13 +11,14 @@ namespace {
 /// A picosecond, or for very long runs the least that a double can still tell apart.
 double clock_precision(const Job& job, const Schedule& schedule) {
   const std::vector<Index> bytes = link_bytes(job.topology, schedule);
-  const Cluster& cluster = job.cluster();
+  const Wire nic = job.topology.fastest_nic(job.workload().ranks);
+  const Wire nvlink = job.topology.fastest_nvlink(job.workload().ranks);
+  const HostCosts& host = job.topology.host();
   double longest = static_cast<double>(schedule.operations.back().round + 1) *
-                   (cluster.nic.latency + cluster.nvlink.latency + cluster.host.per_bucket +
-                    cluster.host.per_message);
+                   (nic.latency + nvlink.latency + host.per_bucket + host.per_message);
   for (std::size_t link = 0; link < bytes.size(); ++link) {
-    const double rate = std::min(
-        {job.topology.links()[link].rate, cluster.nic.pair_rate, cluster.nvlink.pair_rate});
+    const double rate =
+        std::min({job.topology.links()[link].rate, nic.pair_rate, nvlink.pair_rate});
     if (bytes[link] > 0) longest = std::max(longest, static_cast<double>(bytes[link]) / rate);
   }
   return std::max(1e-12, longest * 1e-12);

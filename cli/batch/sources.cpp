@@ -7,7 +7,7 @@
 
 #include "cli/input.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 
 namespace restitch::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "restitch/scenario/node.hpp"
+#include "restitch/document/node.hpp"
 
 // Changes one value of a scenario's text and leaves the rest, comments included, as it was typed.
 namespace restitch::gui {

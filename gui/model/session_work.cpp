@@ -9,8 +9,8 @@
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/planner/strategy.hpp"
+#include "restitch/saved/saved.hpp"
 #include "restitch/scenario/sweep.hpp"
-#include "restitch/trace/saved.hpp"
 #include "restitch/verify/verify.hpp"
 
 // From text to results: scenario and stamps on threads, plans and traces in a child `restitch`.

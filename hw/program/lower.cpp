@@ -75,8 +75,8 @@ class Lowering {
         process_(process),
         slice_bytes_(slice_bytes),
         out_{.storages = Storages(plan.job->workload())},
-        device_of_(plan.job->cluster().gpus(), -1) {
-    const std::vector<Index> scratch = scratch_bytes(plan.schedule, plan.job->cluster().gpus());
+        device_of_(plan.job->topology.gpus(), -1) {
+    const std::vector<Index> scratch = scratch_bytes(plan.schedule, plan.job->topology.gpus());
     for (const Seat& seat : seats) {
       for (const Rank rank : seat.ranks) device_of_[rank] = static_cast<int>(out_.programs.size());
       out_.arenas.emplace_back(plan.job->workload(), out_.storages, seat.ranks, scratch);

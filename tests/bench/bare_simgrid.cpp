@@ -5,8 +5,8 @@
 #include <ctime>
 #include <map>
 
+#include "restitch/saved/saved.hpp"
 #include "restitch/trace/costs.hpp"
-#include "restitch/trace/saved.hpp"
 #include "sim/simgrid_network.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,4 +1,4 @@
-#include "restitch/collective/collective.hpp"
+#include "restitch/tensor/collective.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

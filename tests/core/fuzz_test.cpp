@@ -14,7 +14,7 @@
 #include "restitch/calibrate/nccl_log.hpp"
 #include "restitch/export/rank_programs.hpp"
 #include "restitch/planner/strategy.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 #include "restitch/verify/verify.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/naive_run.hpp"

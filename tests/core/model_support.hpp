@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "restitch/scenario/scenario.hpp"
+#include "restitch/problem/scenario.hpp"
 #include "tests/support/harness.hpp"
 
 namespace restitch::test {

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "restitch/calibrate/fit.hpp"
-#include "restitch/collective/nccl.hpp"
+#include "restitch/planner/collective/nccl.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "tests/support/harness.hpp"
 

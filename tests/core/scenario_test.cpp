@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "restitch/planner/strategy.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 #include "restitch/verify/verify.hpp"
 #include "tests/support/harness.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "restitch/base/files.hpp"
 #include "restitch/planner/strategy.hpp"
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 #include "tests/support/harness.hpp"
 
 namespace restitch::hw {

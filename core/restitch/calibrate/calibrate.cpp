@@ -10,8 +10,8 @@
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/calibrate/fit.hpp"
-#include "restitch/collective/collective.hpp"
 #include "restitch/scenario/sections.hpp"
+#include "restitch/tensor/collective.hpp"
 
 namespace restitch {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "restitch/calibrate/nccl_log.hpp"
 #include "restitch/cluster/cluster.hpp"
-#include "restitch/scenario/node.hpp"
+#include "restitch/document/node.hpp"
 
 namespace restitch {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "restitch/collective/nccl.hpp"
+#include "restitch/planner/collective/nccl.hpp"
 
 // Fits constants of clusters to measured times of NCCL's collectives.
 namespace restitch {

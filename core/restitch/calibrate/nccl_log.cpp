@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "restitch/base/limits.hpp"
-#include "restitch/collective/collective.hpp"
+#include "restitch/tensor/collective.hpp"
 
 namespace restitch {
 namespace {

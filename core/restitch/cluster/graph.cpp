@@ -6,12 +6,11 @@ namespace restitch {
 
 ClusterGraph make_graph(const Topology& topology, std::span<const Rank> ranks) {
   using Kind = Device::Kind;
-  const Cluster& cluster = topology.cluster();
   ClusterGraph graph;
   std::map<int, int> domain_sizes;
   for (const Rank rank : ranks) {
     boost::add_vertex(Device{Kind::gpu, rank}, graph);
-    ++domain_sizes[cluster.domain_of(rank)];
+    ++domain_sizes[topology.domain_of(rank)];
   }
 
   std::map<std::pair<Kind, int>, std::size_t> vertices;
@@ -31,10 +30,10 @@ ClusterGraph make_graph(const Topology& topology, std::span<const Rank> ranks) {
 
   for (std::size_t gpu = 0; gpu < ranks.size(); ++gpu) {
     const Rank rank = ranks[gpu];
-    if (domain_sizes[cluster.domain_of(rank)] > 1) {
-      join(gpu, device(Kind::nvswitch, cluster.domain_of(rank), rank),
+    if (domain_sizes[topology.domain_of(rank)] > 1) {
+      join(gpu, device(Kind::nvswitch, topology.domain_of(rank), rank),
            Topology::nvlink(rank, Direction::out), Topology::nvlink(rank, Direction::in),
-           cluster.nvlink.bandwidth);
+           bandwidth(Topology::nvlink(rank, Direction::out)));
     }
     if (domain_sizes.size() == 1) continue;
     const std::size_t nic = device(Kind::nic, topology.port_of(rank), rank);

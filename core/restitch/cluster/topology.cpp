@@ -2,70 +2,102 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 namespace restitch {
+namespace {
 
-Topology::Topology(Cluster cluster)
-    : cluster_(std::move(cluster)),
-      rails_(std::min(cluster_.nics_per_node, cluster_.gpus_per_node)) {
-  const Cluster& c = cluster_;
-  const auto add_pair = [&](Link::Kind kind, int owner, double bandwidth, double efficiency) {
-    for (const Direction direction : {Direction::out, Direction::in}) {
-      links_.push_back({kind, direction, owner, bandwidth, bandwidth * efficiency});
-    }
+Wire worse_wire(const Wire& a, const Wire& b) {
+  return {std::min(a.bandwidth, b.bandwidth), std::max(a.latency, b.latency),
+          std::min(a.efficiency, b.efficiency), std::min(a.pair_rate, b.pair_rate)};
+}
+
+template <class WireOf>
+Wire fastest_wire(std::span<const Rank> ranks, const WireOf& wire_of) {
+  return wire_of(std::ranges::max(ranks, {}, [&](Rank rank) {
+    const Wire wire = wire_of(rank);
+    return wire.bandwidth * wire.efficiency;
+  }));
+}
+
+}  // namespace
+
+Topology::Topology(Cluster cluster) : Topology(link_graph_of(cluster)) {
+  cluster_ = std::move(cluster);
+}
+
+Topology::Topology(LinkGraph graph, Cluster described)
+    : graph_(std::move(graph)), cluster_(std::move(described)) {
+  const auto add_pair = [&](Link::Kind kind, int owner, double bandwidth, const Wire& wire) {
+    for (const Direction direction : {Direction::out, Direction::in})
+      links_.push_back({kind, direction, owner, bandwidth, bandwidth * wire.efficiency});
+    if (kind >= Link::Kind::uplink) far_ = far_ || wire.latency > 0 || wire.pair_rate < unlimited;
   };
-  for (Rank rank = 0; rank < c.gpus(); ++rank)
-    add_pair(Link::Kind::nvlink, rank, c.nvlink.bandwidth, c.nvlink.efficiency);
-
-  std::vector<double> nics(static_cast<std::size_t>(c.nodes) * c.nics_per_node, c.nic.bandwidth);
-  for (const NicFault& fault : c.faults)
-    nics[fault.node * c.nics_per_node + fault.nic] = fault.bandwidth;
-  const int nics_per_port = c.nics_per_node / rails_;
-  for (int port = 0; port < c.nodes * rails_; ++port) {
-    double bandwidth = 0;
-    for (int k = 0; k < nics_per_port; ++k) bandwidth += nics[port * nics_per_port + k];
-    add_pair(Link::Kind::nic, port, bandwidth, c.nic.efficiency);
+  for (Rank rank = 0; rank < gpus(); ++rank) {
+    const Wire& wire = graph_.gpus[rank].nvlink;
+    add_pair(Link::Kind::nvlink, rank, wire.bandwidth, wire);
   }
-
-  const double uplink_bandwidth =
-      c.nodes_per_leaf * nics_per_port * c.nic.bandwidth / c.oversubscription;
-  for (int leaf = 0; leaf < ceil_div(c.nodes, c.nodes_per_leaf) * rails_; ++leaf) {
-    add_pair(Link::Kind::uplink, leaf, uplink_bandwidth, c.nic.efficiency);
+  for (int id = 0; id < std::ssize(graph_.ports); ++id) {
+    const LinkGraph::Port& port = graph_.ports[id];
+    add_pair(Link::Kind::nic, id, port.bandwidth, port.nic);
+    rails_ = std::max(rails_, port.rail + 1);
   }
+  for (int id = 0; id < std::ssize(graph_.switches); ++id) {
+    const LinkGraph::Switch& each = graph_.switches[id];
+    uplinks_.push_back(static_cast<LinkId>(links_.size()));
+    if (each.parent < 0) continue;
+    add_pair(Link::Kind::uplink, id, each.uplink.bandwidth, each.uplink);
+    thin_ = thin_ || each.blocking;
+  }
+  first_bridge_ = static_cast<LinkId>(links_.size());
+  for (int id = 0; id < std::ssize(graph_.bridges); ++id) {
+    add_pair(Link::Kind::bridge, id, graph_.bridges[id].wire.bandwidth, graph_.bridges[id].wire);
+    thin_ = true;
+  }
+  if (cluster_.nodes > 0 || gpus() == 0) return;
+  std::vector<Rank> all(gpus());
+  std::iota(all.begin(), all.end(), 0);
+  cluster_ = slowest_cluster(all);
 }
 
-int Topology::rail_of(Rank rank) const {
-  return rank % cluster_.gpus_per_node * rails_ / cluster_.gpus_per_node;
-}
-
-int Topology::port_of(Rank rank) const { return cluster_.node_of(rank) * rails_ + rail_of(rank); }
-
-int Topology::pod_of(Rank rank) const { return cluster_.node_of(rank) / cluster_.nodes_per_leaf; }
-
-int Topology::leaf_of(Rank rank) const { return pod_of(rank) * rails_ + rail_of(rank); }
-
-LinkId Topology::nvlink(Rank rank, Direction direction) {
-  return 2 * rank + static_cast<int>(direction);
-}
-
-LinkId Topology::nic(Rank rank, Direction direction) const {
-  return 2 * (cluster_.gpus() + port_of(rank)) + static_cast<int>(direction);
-}
-
-LinkId Topology::uplink(Rank rank, Direction direction) const {
-  return 2 * (cluster_.gpus() + cluster_.nodes * rails_ + leaf_of(rank)) +
-         static_cast<int>(direction);
-}
-
-bool Topology::same_domain(Rank a, Rank b) const {
-  return cluster_.domain_of(a) == cluster_.domain_of(b);
+/// Calls `visit(link, wire, blocking)` for each link from one switch to another, in order. A parent
+/// has a higher number than its child, so the lower of the two is never above the other.
+template <class Visit>
+void Topology::visit_spine(int from, int to, const Visit& visit) const {
+  if (from == to) return;
+  const LinkGraph::Switch& near = graph_.switches[from];
+  const LinkGraph::Switch& far = graph_.switches[to];
+  if (near.parent >= 0 && (from < to || far.parent < 0)) {
+    visit(uplinks_[from], near.uplink, near.blocking);
+    visit_spine(near.parent, to, visit);
+  } else if (far.parent >= 0) {
+    visit_spine(from, far.parent, visit);
+    visit(uplinks_[to] + 1, far.uplink, far.blocking);
+  } else {
+    const auto bridge = std::ranges::find_if(graph_.bridges, [&](const LinkGraph::Bridge& each) {
+      return std::minmax(each.from, each.to) == std::minmax(from, to);
+    });
+    const auto id = static_cast<int>(bridge - graph_.bridges.begin());
+    visit(first_bridge_ + 2 * id + (bridge->from == from ? 0 : 1), bridge->wire, true);
+  }
 }
 
 bool Topology::crosses_thin_spine(Rank from, Rank to) const {
-  return cluster_.oversubscription > 1 && !same_domain(from, to) && leaf_of(from) != leaf_of(to);
+  if (!thin_ || same_domain(from, to)) return false;
+  bool crosses = false;
+  visit_spine(leaf_of(from), leaf_of(to),
+              [&](LinkId, const Wire&, bool blocking) { crosses = crosses || blocking; });
+  return crosses;
 }
 
-const Wire& Topology::wire(Rank a, Rank b) const {
-  return same_domain(a, b) ? cluster_.nvlink : cluster_.nic;
+Wire Topology::joint_wire(Rank a, Rank b) const {
+  Wire joint = worse_wire(wire(a, b), wire(b, a));
+  if (!far_ || same_domain(a, b)) return joint;
+  visit_spine(leaf_of(a), leaf_of(b), [&](LinkId, const Wire& crossed, bool) {
+    joint.latency += crossed.latency;
+    joint.pair_rate = std::min(joint.pair_rate, crossed.pair_rate);
+  });
+  return joint;
 }
 
 void Topology::append_route(Rank from, Rank to, std::vector<LinkId>& route) const {
@@ -75,28 +107,87 @@ void Topology::append_route(Rank from, Rank to, std::vector<LinkId>& route) cons
     return;
   }
   route.push_back(nic(from, Direction::out));
-  if (crosses_thin_spine(from, to)) {
-    route.push_back(uplink(from, Direction::out));
-    route.push_back(uplink(to, Direction::in));
+  if (thin_) {
+    visit_spine(leaf_of(from), leaf_of(to), [&](LinkId link, const Wire&, bool blocking) {
+      if (blocking) route.push_back(link);
+    });
   }
   route.push_back(nic(to, Direction::in));
 }
 
+bool Topology::has_faults() const {
+  return std::ranges::any_of(graph_.ports, [](const LinkGraph::Port& port) {
+    return port.bandwidth < port.nic.bandwidth * port.nics * (1 - 1e-9);
+  });
+}
+
+bool Topology::caps_pairs() const {
+  const auto caps = [](const Wire& wire) { return wire.pair_rate < unlimited; };
+  return far_ || std::ranges::any_of(graph_.gpus, caps, &LinkGraph::Gpu::nvlink) ||
+         std::ranges::any_of(graph_.ports, caps, &LinkGraph::Port::nic);
+}
+
+Wire Topology::fastest_nvlink(std::span<const Rank> ranks) const {
+  return fastest_wire(ranks, [&](Rank rank) { return graph_.gpus[rank].nvlink; });
+}
+
+Wire Topology::fastest_nic(std::span<const Rank> ranks) const {
+  return fastest_wire(ranks, [&](Rank rank) {
+    const LinkGraph::Port& port = graph_.ports[port_of(rank)];
+    Wire wire = port.nic;
+    wire.bandwidth *= port.nics;
+    return wire;
+  });
+}
+
+Cluster Topology::slowest_cluster(std::span<const Rank> ranks) const {
+  const LinkGraph::Gpu& first = graph_.gpus[ranks.front()];
+  const int nodes = graph_.gpus.back().node + 1;
+  Cluster cluster{.preset = "custom",
+                  .nodes = nodes,
+                  .gpus_per_node = static_cast<int>(ceil_div(gpus(), nodes)),
+                  .nodes_per_domain = static_cast<int>(ceil_div(nodes, domains())),
+                  .nvlink = first.nvlink,
+                  .in_switch_reduction = graph_.in_switch_reduction,
+                  .nic = graph_.ports[first.port].nic,
+                  .nics_per_node = rails_ * graph_.ports[first.port].nics,
+                  .gpu_memory = first.memory,
+                  .host = graph_.host,
+                  .nccl = graph_.nccl};
+  for (const Rank rank : ranks) {
+    const LinkGraph::Gpu& gpu = graph_.gpus[rank];
+    cluster.nvlink = worse_wire(cluster.nvlink, gpu.nvlink);
+    cluster.nic = worse_wire(cluster.nic, graph_.ports[gpu.port].nic);
+    cluster.gpu_memory = std::min(cluster.gpu_memory, gpu.memory);
+    cluster.memory_bandwidth = std::min(cluster.memory_bandwidth, gpu.memory_bandwidth);
+  }
+  return cluster;
+}
+
 std::string Topology::describe(LinkId link) const {
   const int owner = links_[link].owner;
-  const char* way = links_[link].direction == Direction::out ? "outbound" : "inbound";
-  const int nics = cluster_.nics_per_node / rails_;
-  const int first_nic = owner % rails_ * nics;
-  switch (links_[link].kind) {
-    case Link::Kind::nvlink:
-      return fmt::format("NVLink of rank {}, {}", owner, way);
-    case Link::Kind::nic:
-      return nics == 1 ? fmt::format("NIC {} of node {}, {}", first_nic, owner / rails_, way)
-                       : fmt::format("NICs {}-{} of node {}, {}", first_nic, first_nic + nics - 1,
-                                     owner / rails_, way);
-    default:
-      return fmt::format("spine uplink of leaf {} (rail {}), {}", owner, owner % rails_, way);
+  const bool outbound = links_[link].direction == Direction::out;
+  const char* way = outbound ? "outbound" : "inbound";
+  if (links_[link].kind == Link::Kind::nvlink)
+    return fmt::format("NVLink of rank {}, {}", owner, way);
+  if (links_[link].kind == Link::Kind::bridge) {
+    const LinkGraph::Bridge& bridge = graph_.bridges[owner];
+    return fmt::format("bridge from switch {} to switch {}", outbound ? bridge.from : bridge.to,
+                       outbound ? bridge.to : bridge.from);
   }
+  if (links_[link].kind == Link::Kind::uplink) {
+    const auto port = std::ranges::find(graph_.ports, owner, &LinkGraph::Port::leaf);
+    return port == graph_.ports.end()
+               ? fmt::format("uplink of switch {}, {}", owner, way)
+               : fmt::format("spine uplink of leaf {} (rail {}), {}", owner, port->rail, way);
+  }
+  const auto user = std::ranges::find(graph_.gpus, owner, &LinkGraph::Gpu::port);
+  if (user == graph_.gpus.end()) return fmt::format("unused NIC port {}, {}", owner, way);
+  const int nics = graph_.ports[owner].nics;
+  const int first = graph_.ports[owner].rail * nics;
+  return nics == 1
+             ? fmt::format("NIC {} of node {}, {}", first, user->node, way)
+             : fmt::format("NICs {}-{} of node {}, {}", first, first + nics - 1, user->node, way);
 }
 
 }  // namespace restitch

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "restitch/cluster/cluster.hpp"
+#include "restitch/cluster/link_graph.hpp"
 
 namespace restitch {
 
@@ -12,51 +13,99 @@ using LinkId = int;
 
 enum class Direction : std::uint8_t { out, in };
 
-/// One direction of a port. The NICs of a GPU that has several count as one port.
+/// One direction of a port, an uplink or a bridge. The NICs of a GPU that has several count as one
+/// port. Over a bridge, `out` leads from its `from`.
 struct Link {
-  enum class Kind : std::uint8_t { nvlink, nic, uplink };
+  enum class Kind : std::uint8_t { nvlink, nic, uplink, bridge };
 
   Kind kind = Kind::nvlink;
   Direction direction = Direction::out;
-  int owner = 0;         // the rank, NIC port or leaf
+  int owner = 0;         // the rank, NIC port, switch or bridge
   double bandwidth = 0;  // nominal; 0 if dead
   double rate = 0;       // after efficiency
 };
 
-/// The links of a cluster and the routes over them. NIC port p of a node is on rail p, and a leaf
-/// serves one rail of a pod: `nodes_per_leaf` consecutive nodes.
+/// The links of a LinkGraph, numbered, and the routes over them.
 class Topology {
  public:
   explicit Topology(Cluster cluster);
+  /// The graph must pass `check_link_graph`. `described` is what `cluster()` gives; without nodes,
+  /// that is `slowest_cluster` of all ranks.
+  explicit Topology(LinkGraph graph, Cluster described = {});
 
+  [[nodiscard]] const LinkGraph& graph() const { return graph_; }
+  /// For people to read. Nothing that plans, verifies or times may rely on it.
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+  [[nodiscard]] const HostCosts& host() const { return graph_.host; }
+
+  [[nodiscard]] int gpus() const { return static_cast<int>(graph_.gpus.size()); }
+  [[nodiscard]] int domains() const { return graph_.gpus.back().domain + 1; }
   [[nodiscard]] int rails() const { return rails_; }
-  [[nodiscard]] int rail_of(Rank rank) const;
-  [[nodiscard]] int port_of(Rank rank) const;
-  [[nodiscard]] int pod_of(Rank rank) const;
-  [[nodiscard]] int leaf_of(Rank rank) const;
+  [[nodiscard]] int node_of(Rank rank) const { return graph_.gpus[rank].node; }
+  [[nodiscard]] int domain_of(Rank rank) const { return graph_.gpus[rank].domain; }
+  [[nodiscard]] int port_of(Rank rank) const { return graph_.gpus[rank].port; }
+  [[nodiscard]] int rail_of(Rank rank) const { return graph_.ports[port_of(rank)].rail; }
+  [[nodiscard]] int leaf_of(Rank rank) const { return graph_.ports[port_of(rank)].leaf; }
+  [[nodiscard]] int pod_of(Rank rank) const { return graph_.switches[leaf_of(rank)].pod; }
+  [[nodiscard]] double memory_bandwidth(Rank rank) const {
+    return graph_.gpus[rank].memory_bandwidth;
+  }
 
-  [[nodiscard]] static LinkId nvlink(Rank rank, Direction direction);
-  [[nodiscard]] LinkId nic(Rank rank, Direction direction) const;
-  [[nodiscard]] LinkId uplink(Rank rank, Direction direction) const;
+  [[nodiscard]] static LinkId nvlink(Rank rank, Direction direction) {
+    return 2 * rank + static_cast<int>(direction);
+  }
+  [[nodiscard]] LinkId nic(Rank rank, Direction direction) const {
+    return 2 * (gpus() + port_of(rank)) + static_cast<int>(direction);
+  }
+  /// That of the rank's leaf.
+  [[nodiscard]] LinkId uplink(Rank rank, Direction direction) const {
+    return uplinks_[leaf_of(rank)] + static_cast<int>(direction);
+  }
 
-  [[nodiscard]] bool same_domain(Rank a, Rank b) const;
-  /// Whether a transfer crosses uplinks that can hold it back. Non-blocking ones never can.
+  [[nodiscard]] bool same_domain(Rank a, Rank b) const { return domain_of(a) == domain_of(b); }
+  /// Whether any link between switches can hold a transfer back.
+  [[nodiscard]] bool has_thin_spine() const { return thin_; }
   [[nodiscard]] bool crosses_thin_spine(Rank from, Rank to) const;
-  /// The NVLink or NIC that joins two ranks.
-  [[nodiscard]] const Wire& wire(Rank a, Rank b) const;
+  /// The NVLink or NIC of `a` that leads to `b`.
+  [[nodiscard]] const Wire& wire(Rank a, Rank b) const {
+    return same_domain(a, b) ? graph_.gpus[a].nvlink : graph_.ports[port_of(a)].nic;
+  }
+  /// What a message meets: the worse of both ends' wires, with the latency of the whole route.
+  [[nodiscard]] Wire joint_wire(Rank a, Rank b) const;
 
   /// Appends the links that can limit a transfer between two different ranks.
   void append_route(Rank from, Rank to, std::vector<LinkId>& route) const;
+
+  /// Whether a NIC port has lost some of its bandwidth, or all.
+  [[nodiscard]] bool has_faults() const;
+  /// Whether any two GPUs share a NIC port.
+  [[nodiscard]] bool shares_nics() const { return graph_.ports.size() < graph_.gpus.size(); }
+  /// Whether anything but the links' own rates limits a pair of ranks.
+  [[nodiscard]] bool caps_pairs() const;
+
+  // The best that any of the ranks has, which sets a planner's pace. A NIC port counts as healthy,
+  // with the bandwidth of all its NICs.
+  [[nodiscard]] Wire fastest_nvlink(std::span<const Rank> ranks) const;
+  [[nodiscard]] Wire fastest_nic(std::span<const Rank> ranks) const;
+  /// A uniform cluster made of the ranks' worst parts, which set the pace of NCCL's own calls.
+  [[nodiscard]] Cluster slowest_cluster(std::span<const Rank> ranks) const;
 
   /// "NIC 3 of node 1, inbound"
   [[nodiscard]] std::string describe(LinkId link) const;
 
  private:
+  template <class Visit>
+  void visit_spine(int from, int to, const Visit& visit) const;
+
+  LinkGraph graph_;
   Cluster cluster_;
-  int rails_ = 0;
   std::vector<Link> links_;
+  std::vector<LinkId> uplinks_;  // by switch, outbound
+  LinkId first_bridge_ = 0;
+  int rails_ = 0;
+  bool thin_ = false;
+  bool far_ = false;  // whether a link between switches adds latency or caps a pair
 };
 
 }  // namespace restitch

@@ -214,18 +214,18 @@ void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel
 }  // namespace
 
 Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks) {
-  const Cluster& cluster = topology.cluster();
+  const bool domains_are_nodes = topology.domains() == topology.node_of(topology.gpus() - 1) + 1;
   const ClusterGraph graph = make_graph(topology, ranks);
   Floor floor{0, "nothing has to cross a link"};
   raise_floor(demand, graph,
-              {cluster.nodes_per_domain == 1 ? "node" : "NVLink domain",
-               [&](Rank rank) { return cluster.domain_of(rank); }, Device::Kind::nic},
+              {domains_are_nodes ? "node" : "NVLink domain",
+               [&](Rank rank) { return topology.domain_of(rank); }, Device::Kind::nic},
               floor);
-  raise_floor(
-      demand, graph,
-      {"rank", [](Rank rank) { return rank; }, Device::Kind::gpu, !cluster.in_switch_reduction},
-      floor);
-  if (cluster.oversubscription > 1) {
+  raise_floor(demand, graph,
+              {"rank", [](Rank rank) { return rank; }, Device::Kind::gpu,
+               !topology.graph().in_switch_reduction},
+              floor);
+  if (topology.has_thin_spine()) {
     raise_floor(demand, graph,
                 {"pod", [&](Rank rank) { return topology.pod_of(rank); }, Device::Kind::leaf},
                 floor);

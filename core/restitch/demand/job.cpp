@@ -17,7 +17,7 @@ Index padding_elements(const Shard& shard) {
   return elements;
 }
 
-void add_family(const Tensor& tensor, Index copies, std::vector<Footprint>& footprints) {
+void add_source(const Tensor& tensor, Index copies, std::vector<Footprint>& footprints) {
   for (const Shard& shard : tensor.source.layout->shards()) {
     const Index bytes =
         (held_elements(shard) + padding_elements(shard)) * copies * size_of(tensor.source.dtype);
@@ -26,6 +26,9 @@ void add_family(const Tensor& tensor, Index copies, std::vector<Footprint>& foot
       footprints[rank].tensors += copies;
     }
   }
+}
+
+void add_target(const Tensor& tensor, Index copies, std::vector<Footprint>& footprints) {
   const Index scale = copies * size_of(tensor.target.dtype);
   for (const Shard& shard : tensor.target.layout->shards()) {
     const Index padding = padding_elements(shard) * scale;
@@ -60,14 +63,32 @@ void add_quantization(const Tensor& tensor, const Quantization& quantization,
 }  // namespace
 
 JobPtr make_job(Scenario scenario) {
+  Scenario origin{.cluster = scenario.cluster,
+                  .expectations = std::move(scenario.expectations),
+                  .document = std::move(scenario.document)};
+  return make_job(problem_of(std::move(scenario)), std::move(origin));
+}
+
+JobPtr make_job(Problem problem, Scenario origin) {
   report_progress("finding what moves", 0);
+  check_problem(problem);
+  Topology topology(std::move(problem.links), std::move(origin.cluster));
+  Scenario scenario{std::move(problem.name),        topology.cluster(),
+                    std::move(problem.workload),    std::move(problem.options),
+                    std::move(origin.expectations), std::move(origin.document)};
   const Workload& workload = scenario.workload;
-  Topology topology(scenario.cluster);
   Demand demand = make_demand(workload);
   Floor floor = find_floor(demand, topology, workload.ranks);
-  std::vector<Footprint> footprints(scenario.cluster.gpus());
-  for (const Family& family : demand.families)
-    add_family(workload.tensors[family.tensors.front()], family.copies(), footprints);
+  std::vector<Footprint> footprints(topology.gpus());
+  for (const Family& family : demand.families) {
+    const Tensor& tensor = workload.tensors[family.tensors.front()];
+    add_source(tensor, family.copies(), footprints);
+    add_target(tensor, family.copies(), footprints);
+  }
+  for (int t = 0; t < std::ssize(workload.tensors); ++t) {
+    if (workload.repeats_source(t))
+      add_source(workload.tensors[t], -workload.tensors[t].count, footprints);
+  }
   for (const Quantization& quantization : workload.quantizations) {
     add_quantization(workload.tensors[quantization.tensor], quantization, footprints);
   }

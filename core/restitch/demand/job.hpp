@@ -6,7 +6,7 @@
 #include "restitch/cluster/topology.hpp"
 #include "restitch/demand/demand.hpp"
 #include "restitch/demand/floor.hpp"
-#include "restitch/scenario/scenario.hpp"
+#include "restitch/problem/scenario.hpp"
 
 namespace restitch {
 
@@ -22,21 +22,30 @@ struct Footprint {
   Index target_quantize_traffic = 0;
 };
 
-/// A scenario, and all that follows from it before a strategy is chosen.
+/// A problem that has passed the door, and all that follows from it before a strategy is chosen.
 struct Job {
+  /// Holds the problem's name, workload and options. The rest says how a user wrote the problem,
+  /// if one did, and only reports and saved files read it.
   Scenario scenario;
   Topology topology;
   Demand demand;
   Floor floor;
   std::vector<Footprint> footprints;  // by rank, for the whole cluster
 
-  [[nodiscard]] const Cluster& cluster() const { return scenario.cluster; }
+  [[nodiscard]] const std::string& name() const { return scenario.name; }
   [[nodiscard]] const Workload& workload() const { return scenario.workload; }
   [[nodiscard]] const Options& options() const { return scenario.options; }
+  [[nodiscard]] Problem problem() const {
+    return {name(), workload(), topology.graph(), options()};
+  }
+  [[nodiscard]] const Cluster& cluster() const { return scenario.cluster; }
 };
 
 using JobPtr = std::shared_ptr<const Job>;
 
+/// Throws InputError for a problem that fails `check_problem`. Of `origin`, the cluster, the
+/// expectations and the document are kept.
+JobPtr make_job(Problem problem, Scenario origin = {});
 JobPtr make_job(Scenario scenario);
 
 }  // namespace restitch

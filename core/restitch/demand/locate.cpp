@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <utility>
 
 namespace restitch {
 namespace {
@@ -24,9 +25,8 @@ CopyAt copy_at(const Demand& demand, const Piece& piece, Index position) {
   return {family.tensors[member], copy - family.first_copy[member], {begin, begin + elements}};
 }
 
-const Tile* stored_tile(const Tensor& tensor, const Piece& piece, Side side, Rank rank) {
-  return tensor.on(side).layout->tile_of(
-      side == Side::source ? piece.source_cell : piece.target_cell, rank);
+int cell_of(const Piece& piece, Side side) {
+  return side == Side::source ? piece.source_cell : piece.target_cell;
 }
 
 Index address_in(const Tile& tile, const Box& box, Index element) {
@@ -66,8 +66,20 @@ std::vector<Extent> extents_of(const Demand& demand, Range range) {
   return extents;
 }
 
+std::vector<Location> locate_all(const Workload& workload, const Extent& extent, Side side,
+                                 Rank rank) {
+  const Layout& layout = *workload.tensors[extent.tensor].on(side).layout;
+  std::vector<Location> found;
+  for (const Layout::TileRef at : layout.tiles_of(cell_of(*extent.piece, side), rank)) {
+    const Shard& shard = layout.shards()[at.shard];
+    found.push_back({&shard, shard.tiles[at.tile].narrow(extent.box)});
+  }
+  return found;
+}
+
 Tile locate(const Workload& workload, const Extent& extent, Side side, Rank rank) {
-  const Tile* tile = stored_tile(workload.tensors[extent.tensor], *extent.piece, side, rank);
+  const Tile* tile =
+      workload.tensors[extent.tensor].on(side).layout->tile_of(cell_of(*extent.piece, side), rank);
   if (tile == nullptr)
     throw std::logic_error(fmt::format("rank {} does not store this extent", rank));
   return tile->narrow(extent.box);
@@ -76,11 +88,18 @@ Tile locate(const Workload& workload, const Extent& extent, Side side, Rank rank
 bool is_contiguous(const Job& job, Range range, Side side, Rank rank) {
   std::optional<CopyAt> first;
   Index next_address = 0;
+  int shard = 0;
   for (const Piece& piece : job.demand.pieces_in(range)) {
     const Range part = intersect(range, piece.range);
     const CopyAt at = copy_at(job.demand, piece, part.begin);
-    const Tile* tile = stored_tile(job.workload().tensors[at.tensor], piece, side, rank);
+    const Layout& layout = *job.workload().tensors[at.tensor].on(side).layout;
+    const Tile* tile = layout.tile_of(cell_of(piece, side), rank);
     if (tile == nullptr || !at.range.contains(part)) return false;
+    if (layout.may_repeat()) {
+      const std::vector<Layout::TileRef> copies = layout.tiles_of(cell_of(piece, side), rank);
+      if (side == Side::target && copies.size() > 1) return false;
+      if (std::exchange(shard, copies.front().shard) != copies.front().shard && first) return false;
+    }
     const Index element = part.begin - at.range.begin;
     const Index run = run_in(*tile, piece.box);
     if (element / run != (element + part.size() - 1) / run) return false;

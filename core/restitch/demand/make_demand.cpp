@@ -90,6 +90,7 @@ class CellMembers {
         }
       }
       std::ranges::sort(members);
+      members.erase(std::unique(members.begin(), members.end()), members.end());
       entry->second.push_back(sets.add(std::move(members)));
     }
     return entry->second;

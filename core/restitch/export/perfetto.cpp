@@ -109,14 +109,14 @@ void write_step_slice(PerfettoWriter& writer, PerfettoTrack& track, const Plan& 
 }
 
 void write_rank_tracks(PerfettoWriter& writer, const Plan& plan, const Trace& trace) {
-  const Cluster& cluster = plan.job->cluster();
-  std::vector<std::array<std::vector<int>, lane_count>> by_rank(cluster.gpus());
-  const Steps steps(plan.schedule, cluster.gpus());
+  const Topology& topology = plan.job->topology;
+  std::vector<std::array<std::vector<int>, lane_count>> by_rank(topology.gpus());
+  const Steps steps(plan.schedule, topology.gpus());
   for (int id = 0; id < std::ssize(steps.all()); ++id)
     by_rank[steps.all()[id].rank][static_cast<int>(steps.all()[id].lane)].push_back(id);
   for (const Rank rank : plan.job->workload().ranks) {
     const int process =
-        writer.process(fmt::format("rank {} (node {})", rank, cluster.node_of(rank)));
+        writer.process(fmt::format("rank {} (node {})", rank, topology.node_of(rank)));
     for (const std::vector<int>& lane_steps : by_rank[rank]) {
       if (lane_steps.empty()) continue;
       const Lane lane = steps.all()[lane_steps.front()].lane;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "restitch/trace/saved.hpp"
+#include "restitch/saved/saved.hpp"
 
 namespace restitch {
 

@@ -193,7 +193,7 @@ void write_rank_programs(std::ostream& out, const Plan& plan) {
         plan.strategy));
   }
   const Job& job = *plan.job;
-  const int gpus = job.cluster().gpus();
+  const int gpus = job.topology.gpus();
   const Steps steps(plan.schedule, gpus);
   const std::vector<Index> scratch = scratch_bytes(plan.schedule, gpus);
   std::vector<std::vector<int>> by_rank(gpus);
@@ -206,7 +206,7 @@ void write_rank_programs(std::ostream& out, const Plan& plan) {
   out << fmt::format(
       R"({{"format":"restitch-export","version":1,"scenario":{},"strategy":{},"quantize":{},)"
       R"("world_size":{},"ranks":[)",
-      exported_name(job.scenario.name), exported_name(plan.strategy), quantize,
+      exported_name(job.name()), exported_name(plan.strategy), quantize,
       job.workload().ranks.back() + 1);
   for (const Rank rank : job.workload().ranks) {
     report_progress("exporting", static_cast<double>(rank) / gpus);

@@ -16,7 +16,7 @@ struct StepLoad {
 }  // namespace
 
 double estimate_seconds(const Job& job, const Schedule& schedule) {
-  const Steps steps(schedule, job.cluster().gpus());
+  const Steps steps(schedule, job.topology.gpus());
   const std::vector<Link>& all_links = job.topology.links();
   std::vector<double> ends(steps.all().size());
   const auto start_of = [&](int step) {

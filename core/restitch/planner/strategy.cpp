@@ -4,9 +4,10 @@
 
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
-#include "restitch/collective/algorithms.hpp"
+#include "restitch/document/node.hpp"
 #include "restitch/planner/auto/search.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
+#include "restitch/planner/collective/algorithms.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "restitch/base/quantity.hpp"
-#include "restitch/collective/collective.hpp"
 #include "restitch/report/expectations.hpp"
+#include "restitch/tensor/collective.hpp"
 #include "restitch/trace/costs.hpp"
 
 namespace restitch {
@@ -169,7 +169,7 @@ std::vector<std::string> assumptions_of(const Cluster& c) {
 
 Report make_report(const Plan& plan, const Trace& trace) {
   const Job& job = *plan.job;
-  Report report{.scenario = job.scenario.name,
+  Report report{.scenario = job.name(),
                 .strategy = plan.strategy,
                 .method = plan.schedule.method,
                 .origin = trace.origin,
@@ -179,6 +179,7 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .needed_bytes = job.demand.needed_bytes(),
                 .operations = std::ssize(plan.schedule.operations),
                 .critical_path_s = split_critical_path(plan, trace),
+                .notes = job.workload().notes,
                 .assumptions = assumptions_of(job.cluster()),
                 .model = job.workload().model};
   add_traffic(plan, report);

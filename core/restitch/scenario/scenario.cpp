@@ -1,11 +1,10 @@
-#include "restitch/scenario/scenario.hpp"
+#include "restitch/problem/scenario.hpp"
 
 #include <fmt/core.h>
 
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/collective/collective.hpp"
 #include "restitch/model/weight_sync.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sections.hpp"

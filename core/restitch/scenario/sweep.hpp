@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "restitch/scenario/node.hpp"
+#include "restitch/document/node.hpp"
 
 namespace restitch {
 

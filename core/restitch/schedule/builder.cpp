@@ -184,9 +184,9 @@ void Builder::add_local_copies(int rounds) {
       if (demand.needs(stream, holder.rank)) kept[holder.rank].push_back(stream.range);
     }
   }
-  const bool copies_are_free = job_.cluster().memory_bandwidth == unlimited;
-  const Index slices = copies_are_free ? 1 : std::clamp(rounds, 1, 16);
   for (Rank rank = 0; rank < std::ssize(kept); ++rank) {
+    const bool copies_are_free = job_.topology.memory_bandwidth(rank) == unlimited;
+    const Index slices = copies_are_free ? 1 : std::clamp(rounds, 1, 16);
     Index total = 0;
     for (const Range range : kept[rank]) total += range.size();
     const Index slice = std::max<Index>(ceil_div(total, slices), 1 << 20);
@@ -225,7 +225,7 @@ Schedule Builder::finish(std::string method, int idle_rounds) && {
   add_deliveries();
   add_local_copies(rounds);
   add_whole_rank_work(rounds);
-  Schedule schedule = assemble(std::move(drafts_), slots_, job_.cluster().gpus(), idle_rounds);
+  Schedule schedule = assemble(std::move(drafts_), slots_, job_.topology.gpus(), idle_rounds);
   schedule.method = std::move(method);
   return schedule;
 }

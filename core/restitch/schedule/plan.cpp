@@ -1,9 +1,32 @@
 #include "restitch/schedule/plan.hpp"
 
+#include "restitch/base/digest.hpp"
+#include "restitch/problem/problem_json.hpp"
+
 namespace restitch {
 
+std::string digest_of(const Plan& plan) {
+  Digest digest;
+  digest.add(problem_text(plan.job->problem()));
+  const auto add_place = [&](const Place& place) {
+    digest.add({place.rank, static_cast<Index>(place.space), static_cast<Index>(place.dtype),
+                place.offset});
+  };
+  for (const Operation& op : plan.schedule.operations) {
+    digest.add({op.round, static_cast<Index>(op.lane), static_cast<Index>(op.kind), op.range.begin,
+                op.range.end, std::ssize(op.to)});
+    add_place(op.from);
+    std::ranges::for_each(op.to, add_place);
+  }
+  for (const Wait& wait : plan.schedule.waits) {
+    digest.add({wait.rank, wait.round, static_cast<Index>(wait.lane), wait.on_round,
+                static_cast<Index>(wait.on_lane)});
+  }
+  return digest.text();
+}
+
 std::vector<Index> extra_bytes(const Job& job, const Schedule& schedule) {
-  std::vector<Index> bytes = scratch_bytes(schedule, job.cluster().gpus());
+  std::vector<Index> bytes = scratch_bytes(schedule, job.topology.gpus());
   for (std::size_t rank = 0; rank < bytes.size(); ++rank)
     bytes[rank] += job.footprints[rank].staging_bytes;
   return bytes;

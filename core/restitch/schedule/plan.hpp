@@ -14,6 +14,9 @@ struct Plan {
   Schedule schedule;
 };
 
+/// Tells plans apart: it changes with any part of the problem or the schedule.
+std::string digest_of(const Plan& plan);
+
 /// What each rank of the cluster holds beyond its source and target: scratch and staging copies.
 std::vector<Index> extra_bytes(const Job& job, const Schedule& schedule);
 

@@ -25,6 +25,7 @@ std::vector<Holder> Replicas::holders(int source_cell) const {
   }
   std::ranges::sort(holders, {},
                     [&](const Holder& holder) { return source_index_.at(holder.rank); });
+  holders.erase(std::unique(holders.begin(), holders.end()), holders.end());
   return holders;
 }
 

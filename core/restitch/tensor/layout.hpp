@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,7 +24,7 @@ struct Tile {
   [[nodiscard]] Tile narrow(const Box& part) const;
 };
 
-/// What each of `ranks` holds of one tensor, all in one buffer.
+/// What each of `ranks` holds of one tensor in one buffer.
 struct Shard {
   std::vector<Rank> ranks;
   std::vector<Tile> tiles;     // in local order; none is empty
@@ -31,6 +32,7 @@ struct Shard {
   std::string buffer_suffix;   // completes Holding::buffer_prefix to the buffer's name
   std::vector<Range> padding;  // buffer elements that no tensor owns; zero-filled on a target
   int contributor = 0;         // which term of a Partial this is
+  Shape buffer_shape;          // empty: not known, or a scalar
 };
 
 /// A value is `op` over `contributors` terms, then divided by `divisor`. `op` is never avg.
@@ -50,16 +52,19 @@ class Layout {
     int shard = 0;
     int tile = 0;
   };
-  /// A distinct box, and every tile that stores it, by ascending shard.
+  /// Cells are disjoint, ascend, and make up all that is held. Each lists every tile that contains
+  /// it, by ascending shard; no other tile touches it.
   struct Cell {
     Box box;
     std::vector<TileRef> tiles;
   };
 
-  /// Any two tiles must be disjoint or have equal boxes, together they must cover the tensor, and a
-  /// rank may be in one shard only. `mesh` records where the layout came from, if from a mesh.
+  /// Tiles may overlap or repeat, and a rank is in one shard for each of its buffers. Together the
+  /// tiles must cover the tensor. `mesh` records where the layout came from, if from a mesh.
   Layout(Shape shape, std::vector<Shard> shards, Reduction reduction = {},
          std::optional<Mesh> mesh = {});
+  /// The same, where parts of the tensor may be held nowhere.
+  static std::shared_ptr<const Layout> partial(Shape shape, std::vector<Shard> shards);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const std::vector<Shard>& shards() const { return shards_; }
@@ -69,18 +74,29 @@ class Layout {
 
   /// Ascending, ranks with an empty shard included.
   [[nodiscard]] std::vector<Rank> ranks() const;
-  /// Null where the rank has no part in this layout.
+  [[nodiscard]] bool covers_tensor() const;
+  /// False where no rank stores an element twice or has two buffers.
+  [[nodiscard]] bool may_repeat() const { return may_repeat_; }
+
+  [[nodiscard]] std::vector<const Shard*> shards_of(Rank rank) const;
+  /// Every place where the rank stores the cell.
+  [[nodiscard]] std::vector<TileRef> tiles_of(int cell, Rank rank) const;
+  // The first of those, or null.
   [[nodiscard]] const Shard* shard_of(Rank rank) const;
-  /// Null where the rank does not hold the cell.
   [[nodiscard]] const Tile* tile_of(int cell, Rank rank) const;
 
  private:
+  struct MayHaveGaps {};
+  Layout(MayHaveGaps tag, Shape shape, std::vector<Shard> shards);
+  [[nodiscard]] std::span<const std::pair<Rank, int>> entries_of(Rank rank) const;
+
   Shape shape_;
   std::vector<Shard> shards_;
   Reduction reduction_;
   std::optional<Mesh> mesh_;
   std::vector<Cell> cells_;
   std::vector<std::pair<Rank, int>> shard_by_rank_;
+  bool may_repeat_ = false;
 };
 
 using LayoutPtr = std::shared_ptr<const Layout>;

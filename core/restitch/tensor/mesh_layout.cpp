@@ -62,7 +62,7 @@ Shard shard_of_runs(const std::vector<Runs>& runs, Index& tile_budget) {
     throw InputError(
         fmt::format("the layout has more than {} tiles; use smaller split factors", limits::tiles));
   }
-  Shard shard{.buffer_elements = volume(local)};
+  Shard shard{.buffer_elements = volume(local), .buffer_shape = local};
   const std::vector<Index> strides = row_major_strides(local);
   for (Index t = 0; t < volume(counts); ++t) {
     Tile tile{.strides = strides};

@@ -20,4 +20,14 @@ int Workload::find_tensor(std::string_view name) const {
   throw InputError(fmt::format("no tensor is named '{}'; {}", name, suggest(name, names)));
 }
 
+bool Workload::repeats_source(int tensor) const {
+  const Tensor& own = tensors[tensor];
+  while (--tensor >= 0 && tensors[tensor].name == own.name) {
+    const Holding& other = tensors[tensor].source;
+    if (other.layout == own.source.layout && other.buffer_prefix == own.source.buffer_prefix)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace restitch

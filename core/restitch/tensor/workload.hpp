@@ -20,6 +20,8 @@ struct Holding {
   std::string buffer_prefix;
 };
 
+/// A tensor whose buffers differ in dtype is several entries in a row, which have its name and
+/// divide its target's tiles among them.
 struct Tensor {
   std::string name;
   Index count = 1;  // copies, each with buffers of its own
@@ -82,9 +84,12 @@ struct Workload {
   std::vector<Rank> ranks;  // of the job, ascending; only these may relay
   std::optional<Collective> collective;
   std::optional<ModelSummary> model;
+  std::vector<std::string> notes;  // for the report: what its front end assumed
 
   /// The index of the named tensor, or of the first for an empty name. Throws InputError.
   [[nodiscard]] int find_tensor(std::string_view name) const;
+  /// Whether an earlier entry of the same tensor has the same source.
+  [[nodiscard]] bool repeats_source(int tensor) const;
 };
 
 }  // namespace restitch

@@ -36,32 +36,31 @@ Batch batch_of(const Schedule& schedule, int operation) {
 }
 
 Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch batch) {
-  const Cluster& cluster = job.cluster();
+  const HostCosts& host = job.topology.host();
   const Operation& operation = schedule.operations[batch.first];
   if (operation.kind == OpKind::library) return {.memory = schedule.library->seconds};
   if (!is_communication(operation.lane)) {
-    return {.memory =
-                static_cast<double>(memory_traffic(job, operation)) / cluster.memory_bandwidth};
+    return {.memory = static_cast<double>(memory_traffic(job, operation)) /
+                      job.topology.memory_bandwidth(operation.from.rank)};
   }
   // A group is launched once all of its messages are posted.
   std::size_t messages = 0;
   for (const int step : steps.of_operation(batch.first))
     messages = std::max(messages, steps.operations(step).size());
-  Cost cost{.host =
-                cluster.host.per_bucket + cluster.host.per_message * static_cast<double>(messages)};
+  Cost cost{.host = host.per_bucket + host.per_message * static_cast<double>(messages)};
   Rank previous = operation.from.rank;
   for (const Place& place : operation.to) {
-    cost.latency += job.topology.wire(previous, place.rank).latency;
+    cost.latency += job.topology.joint_wire(previous, place.rank).latency;
     previous = place.rank;
   }
   for (int id = batch.first; id < batch.last; ++id) cost.bytes += schedule.operations[id].bytes();
   if (operation.kind == OpKind::transfer)
-    cost.max_rate = job.topology.wire(operation.from.rank, previous).pair_rate;
+    cost.max_rate = job.topology.joint_wire(operation.from.rank, previous).pair_rate;
   return cost;
 }
 
 double start_seconds(const Job& job, Rank rank) {
-  return job.cluster().host.per_tensor * static_cast<double>(job.footprints[rank].tensors);
+  return job.topology.host().per_tensor * static_cast<double>(job.footprints[rank].tensors);
 }
 
 }  // namespace restitch

@@ -13,7 +13,7 @@ void check_barrier(const Job& job, const Schedule& schedule, const Steps& steps,
 
   // The ranks known to have entered: when a step starts, when it ends, and when a rank is done.
   using Entered = boost::dynamic_bitset<>;
-  const std::size_t gpus = job.cluster().gpus();
+  const std::size_t gpus = job.topology.gpus();
   std::vector<Entered> at_end(steps.all().size(), Entered(gpus));
   const auto at_start = [&](int step) {
     Entered entered(gpus);

@@ -1,11 +1,14 @@
-// Each target cell is covered once by pieces, each of which lies in a source cell whose holders are
-// the stream's. Pieces of one target cell are disjoint because their source cells differ.
+// The layouts are sound, and their cells are disjoint and make up exactly their tiles. Each target
+// cell is covered once by pieces, each of which lies in a source cell whose holders are the
+// stream's. Volumes are compared only for boxes that have been shown to be disjoint.
 
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "restitch/demand/layout_classes.hpp"
+#include "restitch/tensor/partition.hpp"
 #include "restitch/verify/checks.hpp"
 
 namespace restitch {
@@ -18,7 +21,30 @@ std::vector<Holder> members_of_cell(const Layout& layout, int cell) {
     for (const Rank rank : shard.ranks) members.push_back({rank, shard.contributor});
   }
   std::ranges::sort(members);
+  members.erase(std::unique(members.begin(), members.end()), members.end());
   return members;
+}
+
+bool cells_make_up_tiles(const Layout& layout) {
+  std::vector<std::vector<Index>> left;  // of each tile
+  for (const Shard& shard : layout.shards()) {
+    left.emplace_back();
+    for (const Tile& tile : shard.tiles) left.back().push_back(volume(tile.box));
+  }
+  std::vector<Box> boxes;
+  for (const Layout::Cell& cell : layout.cells()) {
+    boxes.push_back(cell.box);
+    std::pair previous{-1, -1};
+    for (const auto [shard, tile] : cell.tiles) {
+      if (std::exchange(previous, {shard, tile}) >= std::pair{shard, tile} ||
+          !contains(layout.shards()[shard].tiles[tile].box, cell.box))
+        return false;
+      left[shard][tile] -= volume(cell.box);
+    }
+  }
+  return !find_overlap(boxes) && std::ranges::all_of(left, [](const std::vector<Index>& tiles) {
+    return std::ranges::count(tiles, 0) == std::ssize(tiles);
+  });
 }
 
 /// Compares each cell with a set of holders or needers only once.
@@ -59,6 +85,12 @@ bool families_cover_tensors(const Job& job) {
 
 void check_demand(const Job& job, Diagnostics& found) {
   const Demand& demand = job.demand;
+  try {
+    check_layouts(job.workload());
+  } catch (const InputError& error) {
+    found.emplace_back(error.what());
+    return;
+  }
   if (!families_cover_tensors(job)) {
     found.emplace_back("the families do not list each tensor once, beside its like");
     return;
@@ -78,7 +110,10 @@ void check_demand(const Job& job, Diagnostics& found) {
     const Layout& target = *tensor.target.layout;
     const auto streams = demand.streams_in(piece.range);
     const bool placed =
-        piece.range.begin == position && streams.size() == 1 &&
+        piece.source_cell < std::ssize(source.cells()) &&
+        piece.target_cell < std::ssize(target.cells()) &&
+        piece.box.size() == source.shape().size() && piece.range.begin == position &&
+        streams.size() == 1 &&
         piece.range.size() == volume(piece.box) * demand.families[piece.family].copies();
     const bool right =
         placed && contains(source.cells()[piece.source_cell].box, piece.box) &&
@@ -101,11 +136,16 @@ void check_demand(const Job& job, Diagnostics& found) {
   std::ranges::sort(overlaps);
   if (std::ranges::adjacent_find(overlaps) != overlaps.end())
     found.emplace_back("the streams list one piece twice");
+  std::set<const Layout*> seen;
+  const auto is_cut_right = [&](const Holding& holding) {
+    return !seen.insert(holding.layout.get()).second || cells_make_up_tiles(*holding.layout);
+  };
   for (int family = 0; family < std::ssize(covered); ++family) {
-    if (covered[family] != volume(tensor_of(family).shape())) {
-      return found.push_back(
-          fmt::format("the streams do not cover tensor {}", tensor_of(family).name));
-    }
+    const Tensor& tensor = tensor_of(family);
+    for (const Layout::Cell& cell : tensor.target.layout->cells())
+      covered[family] -= volume(cell.box);
+    if (covered[family] != 0 || !is_cut_right(tensor.source) || !is_cut_right(tensor.target))
+      return found.push_back(fmt::format("the streams do not cover tensor {}", tensor.name));
   }
 }
 

@@ -107,13 +107,14 @@ std::string fault_in_data(const Job& job, const Operation& operation) {
 void check_operations(const Job& job, const Schedule& schedule, Diagnostics& found) {
   if (schedule.library && schedule.operations.empty())
     found.emplace_back("the library call has no operation");
+  const bool has_faults = job.topology.has_faults();
   std::vector<LinkId> links;
   for (int id = 0; id < std::ssize(schedule.operations) && found.size() < enough_diagnostics;
        ++id) {
     const Operation& operation = schedule.operations[id];
     std::string fault = fault_in_ends(job, schedule, operation);
     if (fault.empty()) fault = fault_in_data(job, operation);
-    if (fault.empty() && !job.cluster().faults.empty()) {
+    if (fault.empty() && has_faults) {
       links.clear();
       append_links(job.topology, operation, links);
       for (const LinkId link : links) {

@@ -29,7 +29,7 @@ struct ValueRun {
 class SymbolicRun {
  public:
   SymbolicRun(const Job& job, const Schedule& schedule, const Steps& steps)
-      : job_(job), schedule_(schedule), steps_(steps), ranks_(job.cluster().gpus()), terms_(1) {
+      : job_(job), schedule_(schedule), steps_(steps), ranks_(job.topology.gpus()), terms_(1) {
     for (const Step& step : steps.all()) {
       LaneSteps clock = step.after;
       for (const int earlier : step.after) {

@@ -52,11 +52,11 @@ std::vector<std::string> verify(const Job& job, const Schedule& schedule) {
 
   std::optional<Steps> steps;
   try {
-    steps.emplace(schedule, job.cluster().gpus());
+    steps.emplace(schedule, job.topology.gpus());
   } catch (const CheckFailed& error) {
     // This is usually the trace of a lost or moved operation, which its values name more usefully.
-    const Schedule serial = run_one_step_at_a_time(schedule, job.cluster().gpus());
-    check_values(job, serial, Steps(serial, job.cluster().gpus()), found);
+    const Schedule serial = run_one_step_at_a_time(schedule, job.topology.gpus());
+    check_values(job, serial, Steps(serial, job.topology.gpus()), found);
     found.emplace_back(error.what());
     return found;
   }

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "restitch/planner/baselines/groups.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {
@@ -42,9 +42,9 @@ class ChunkCutter {
       if (!format.partial() && demand.wire_bytes(stream) <= 4 * chunks_.bytes) {
         std::set<int> homes;
         for (const Holder& holder : demand.holders(stream))
-          homes.insert(job_.cluster().domain_of(holder.rank));
+          homes.insert(job_.topology.domain_of(holder.rank));
         const auto remote = std::ranges::stable_partition(
-            lacking, [&](Rank rank) { return homes.contains(job_.cluster().domain_of(rank)); });
+            lacking, [&](Rank rank) { return homes.contains(job_.topology.domain_of(rank)); });
         // Ranks beside a holder are then served apart, which only pays for a really small stream.
         if (remote.size() > 1 &&
             (remote.size() == lacking.size() || 2 * demand.wire_bytes(stream) <= chunks_.bytes)) {
@@ -65,7 +65,7 @@ class ChunkCutter {
   const Receivers* receivers_of(std::vector<Rank> ranks) {
     const auto [entry, is_new] = known_.try_emplace(std::move(ranks));
     if (is_new) {
-      entry->second = &chunks_.receivers.emplace_back(by_domain(job_.cluster(), entry->first));
+      entry->second = &chunks_.receivers.emplace_back(by_domain(job_.topology, entry->first));
     }
     return entry->second;
   }

@@ -19,7 +19,7 @@ int HopGraph::queue_for(Rank from, Rank to, int onward_lanes) {
   topology_.append_route(from, to, route_);
   queues_.push_back({{route_.begin(), route_.end()},
                      topology_.same_domain(from, to) ? 1 : 0,
-                     topology_.wire(from, to).pair_rate,
+                     topology_.joint_wire(from, to).pair_rate,
                      index});
   if (onward_lanes != 0 && queues_[index].pair_rate != unlimited) {
     const int pair = queue_for(from, to, 0);

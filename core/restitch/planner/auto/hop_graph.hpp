@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <boost/container/static_vector.hpp>
+#include <boost/container/small_vector.hpp>
 #include <queue>
 #include <unordered_map>
 #include <vector>
@@ -48,7 +48,7 @@ class HopGraph {
   };
   /// The ready hops between two ranks, to stops that pass them on over the same lanes.
   struct Queue {
-    boost::container::static_vector<LinkId, 4> route;
+    boost::container::small_vector<LinkId, 4> route;
     int lane = 0;
     double pair_rate = unlimited;
     int pair = 0;  // the queue that counts for the pair's rate cap

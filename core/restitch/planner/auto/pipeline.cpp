@@ -7,7 +7,7 @@
 
 #include "restitch/base/quantity.hpp"
 #include "restitch/planner/auto/rounds.hpp"
-#include "restitch/planner/baselines/groups.hpp"
+#include "restitch/planner/groups.hpp"
 #include "restitch/schedule/builder.hpp"
 
 namespace restitch {
@@ -51,7 +51,7 @@ void emit_route(Builder& builder, const ChunkRoute& route, const std::vector<int
 
 Pace pace_of(const Job& job) {
   const Demand& demand = job.demand;
-  const Cluster& cluster = job.cluster();
+  const Topology& topology = job.topology;
   Pace pace;
   bool uses_network = false;
   std::map<int, double> bytes_by_ring;
@@ -61,11 +61,11 @@ Pace pace_of(const Job& job) {
     const int terms = demand.format(stream).reduction.contributors;
     std::map<int, std::set<int>> terms_in;
     for (const Holder& holder : demand.holders(stream))
-      terms_in[cluster.domain_of(holder.rank)].insert(holder.contributor);
+      terms_in[topology.domain_of(holder.rank)].insert(holder.contributor);
     int remote = 0;
     for (std::size_t i = 0; i < lacking.size(); ++i) {
-      const int domain = cluster.domain_of(lacking[i]);
-      if (i > 0 && domain == cluster.domain_of(lacking[i - 1])) continue;
+      const int domain = topology.domain_of(lacking[i]);
+      if (i > 0 && domain == topology.domain_of(lacking[i - 1])) continue;
       const auto local = terms_in.find(domain);
       if (local == terms_in.end() || std::ssize(local->second) < terms) ++remote;
     }
@@ -85,10 +85,10 @@ Pace pace_of(const Job& job) {
     if (counted < 0.9 * pace.delivered_bytes || pace.longest_ring == 0) pace.longest_ring = ring;
     counted += bytes;
   }
-  const Wire& wire = uses_network ? cluster.nic : cluster.nvlink;
-  const int wires_per_port = uses_network ? cluster.nics_per_node / job.topology.rails() : 1;
-  pace.rate = wire.bandwidth * wire.efficiency * wires_per_port;
-  pace.round_overhead = wire.latency + cluster.host.per_bucket + cluster.host.per_message;
+  const std::vector<Rank>& ranks = job.workload().ranks;
+  const Wire wire = uses_network ? topology.fastest_nic(ranks) : topology.fastest_nvlink(ranks);
+  pace.rate = wire.bandwidth * wire.efficiency;
+  pace.round_overhead = wire.latency + topology.host().per_bucket + topology.host().per_message;
   pace.horizon = job.floor.seconds / wire.efficiency;
   return pace;
 }

@@ -16,10 +16,8 @@ LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning)
       nvlink_share_(tuning.nic_use == NicUse::all ? 1 : 0.75),
       busy_(topology_.links().size()),
       prices_(busy_.size()) {
-  const Cluster& cluster = job.cluster();
-  only_ports_ = cluster.oversubscription == 1 && cluster.nic.pair_rate == unlimited &&
-                cluster.nvlink.pair_rate == unlimited;
-  nic_of_.assign(2 * static_cast<std::size_t>(cluster.gpus()), -1);
+  only_ports_ = !topology_.has_thin_spine() && !topology_.caps_pairs();
+  nic_of_.assign(2 * static_cast<std::size_t>(topology_.gpus()), -1);
   const std::vector<Rank>& ranks = job.workload().ranks;
   for (std::size_t i = 0; i < ranks.size(); ++i) {
     const auto shares_with = [&](std::size_t other) {
@@ -56,7 +54,7 @@ void LinkPrices::reprice(LinkId link) {
 }
 
 double LinkPrices::pair_cap(Rank from, Rank to) const {
-  const double cap = topology_.wire(from, to).pair_rate;
+  const double cap = topology_.joint_wire(from, to).pair_rate;
   const LinkId port = topology_.same_domain(from, to) ? Topology::nvlink(from, Direction::out)
                                                       : topology_.nic(from, Direction::out);
   return cap < topology_.links()[port].rate ? cap : unlimited;
@@ -78,9 +76,10 @@ void LinkPrices::load(Rank from, Rank to, Index bytes) {
 double LinkPrices::between(Rank from, Rank to) const {
   if (only_ports_) return 0;
   double cost = 0;
-  if (topology_.crosses_thin_spine(from, to)) {
-    cost += prices_[topology_.uplink(from, Direction::out)] +
-            prices_[topology_.uplink(to, Direction::in)];
+  if (topology_.has_thin_spine()) {
+    route_.clear();
+    topology_.append_route(from, to, route_);
+    for (std::size_t i = 1; i + 1 < route_.size(); ++i) cost += prices_[route_[i]];
   }
   if (const auto found = pair_busy_.find(pair_key(from, to)); found != pair_busy_.end())
     cost += price(found->second, pair_cap(from, to));

@@ -47,7 +47,7 @@ class LinkPrices {
   std::vector<double> busy_;
   std::vector<double> prices_;
   std::unordered_map<Index, double> pair_busy_;
-  std::vector<LinkId> route_;
+  mutable std::vector<LinkId> route_;  // only saves allocations
 };
 
 }  // namespace restitch

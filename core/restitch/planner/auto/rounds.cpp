@@ -23,7 +23,7 @@ class RoundAssigner : HopGraph {
         chunks_per_round_(static_cast<double>(routes.chunks.size()) * round_seconds /
                           std::max(round_seconds, routes.busiest_seconds)),
         window_(1 + static_cast<int>(chunks_per_round_ * (depth_ + tuning.backlog_rounds))),
-        backlogs_(topology.cluster().gpus()),
+        backlogs_(topology.gpus()),
         held_(backlogs_.size()) {
     if (in_order_) return;
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "restitch/planner/auto/tree.hpp"
-#include "restitch/planner/baselines/groups.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {
@@ -90,11 +90,11 @@ class ChunkRouter {
     const int terms = job_.demand.format(stream).reduction.contributors;
     std::map<int, std::vector<Holder>> holders_in;
     for (const Holder& holder : holders)
-      holders_in[job_.cluster().domain_of(holder.rank)].push_back(holder);
+      holders_in[job_.topology.domain_of(holder.rank)].push_back(holder);
     Seeds seeds;
     std::vector<Holder> near_needers;
     for (const std::vector<Rank>& ranks : *chunk.receivers) {
-      const auto local = holders_in.find(job_.cluster().domain_of(ranks[0]));
+      const auto local = holders_in.find(job_.topology.domain_of(ranks[0]));
       if (local == holders_in.end()) continue;
       near_needers.insert(near_needers.end(), local->second.begin(), local->second.end());
       std::vector<bool> held(terms);
@@ -134,16 +134,16 @@ class ChunkRouter {
       if (holder.contributor != root.contributor)
         copies_of_term[holder.contributor].push_back(holder.rank);
     }
-    std::vector<bool> used(job_.cluster().domains());
-    used[job_.cluster().domain_of(root.rank)] = true;
+    std::vector<bool> used(job_.topology.domains());
+    used[job_.topology.domain_of(root.rank)] = true;
     std::vector<Rank> chosen;
     for (const auto& [term, copies] : copies_of_term) {
       chosen.push_back(std::ranges::min(copies, {}, [&](Rank rank) {
-        const bool known = used[job_.cluster().domain_of(rank)];
+        const bool known = used[job_.topology.domain_of(rank)];
         return std::pair{!known, known ? prices_.nvlink(rank, Direction::out)
                                        : prices_.nic(rank, Direction::out)};
       }));
-      used[job_.cluster().domain_of(chosen.back())] = true;
+      used[job_.topology.domain_of(chosen.back())] = true;
     }
     std::ranges::sort(chosen);
     return chosen;
@@ -156,7 +156,7 @@ class ChunkRouter {
     std::vector<Rank> terms = choose_terms(root, holders);
     terms.insert(std::ranges::lower_bound(terms, root.rank), root.rank);
     const auto& tree =
-        grower_.grow({&root.rank, 1}, by_domain(job_.cluster(), terms), bytes, chunk.turn, true);
+        grower_.grow({&root.rank, 1}, by_domain(job_.topology, terms), bytes, chunk.turn, true);
     const auto first = static_cast<int>(route_->stops.size());
     for (const TreeGrower::Vertex& vertex : tree)
       add_stop({.range = chunk.range,

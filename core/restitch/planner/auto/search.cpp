@@ -30,6 +30,8 @@ class AutoSearch {
   AutoSearch(const Job& job, const Timer& timer)
       : job_(job),
         timer_(timer),
+        nic_(job.topology.fastest_nic(job.workload().ranks)),
+        nvlink_(job.topology.fastest_nvlink(job.workload().ranks)),
         pace_(pace_of(job)),
         least_chunk_(
             std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes / most_hops))) {}
@@ -39,18 +41,18 @@ class AutoSearch {
     const bool barrier = collective && collective->op == CollectiveOp::barrier;
     // On many healthy ranks, routing an all-reduce chunk by chunk is slow and loses to the rails.
     const bool fixed_first = collective && collective->op == CollectiveOp::all_reduce &&
-                             collective->ranks.size() > 128 && job_.cluster().faults.empty();
+                             collective->ranks.size() > 128 && !job_.topology.has_faults();
     if (!barrier && !fixed_first) search_pipelines();
     try_fixed_strategies();
     if (fixed_first && !best_) search_pipelines();
     if (best_) return std::move(*best_);
     if (!least_extra_) throw NotApplicable("no plan was found: " + obstacle_);
-    const Node& cap = job_.scenario.document.at("options").at("extra_memory");
-    cap.fail(
-        fmt::format("{} is too small, even with the least chunk of {}; the smallest cap that would "
-                    "do is {} B ({})",
-                    cap.text(), format_bytes(static_cast<double>(least_chunk_)), *least_extra_,
-                    format_bytes(static_cast<double>(*least_extra_))));
+    throw InputError(fmt::format(
+        "options.extra_memory: {} is too small, even with the least chunk of {}; the smallest cap "
+        "that would do is {} B ({})",
+        format_bytes(static_cast<double>(*job_.options().extra_memory)),
+        format_bytes(static_cast<double>(least_chunk_)), *least_extra_,
+        format_bytes(static_cast<double>(*least_extra_))));
   }
 
  private:
@@ -134,9 +136,7 @@ class AutoSearch {
   /// A port needs several chunks in a round where one peer cannot fill it, or a slow NIC must keep
   /// step.
   [[nodiscard]] int least_chunks_per_round() const {
-    const Cluster& cluster = job_.cluster();
-    double slowest =
-        std::min(pace_.rate, (pace_.longest_ring > 0 ? cluster.nic : cluster.nvlink).pair_rate);
+    double slowest = std::min(pace_.rate, (pace_.longest_ring > 0 ? nic_ : nvlink_).pair_rate);
     for (const Link& link : job_.topology.links()) {
       if (pace_.longest_ring > 0 && link.rate > 0) slowest = std::min(slowest, link.rate);
     }
@@ -176,7 +176,7 @@ class AutoSearch {
       if (one_lap.chunk_bytes > first.chunk_bytes / 2) try_pipeline(one_lap);
     }
     if (!best_ || best_seconds_ > 1.03 * pace_.horizon) try_pipeline(first);
-    if (job_.topology.rails() < job_.cluster().gpus_per_node && pace_.longest_ring > 0) {
+    if (job_.topology.shares_nics() && pace_.longest_ring > 0) {
       try_each(&Tuning::nic_use, {NicUse::gateway, NicUse::split_gateways});
     }
     if (cap_binds_) try_each(&Tuning::in_order, {true, false});
@@ -198,11 +198,10 @@ class AutoSearch {
       tuning.chunks_per_round *= factor;
       if (worth_trying(factor)) try_pipeline(tuning);
     }
-    if (pace_.longest_ring == 0 && job_.cluster().domains() > 1) {
+    if (pace_.longest_ring == 0 && job_.topology.domains() > 1) {
       Tuning tuning = tuning_;
       tuning.second_copies = true;
-      tuning.chunks_per_round =
-          std::clamp(static_cast<int>(pace_.rate / job_.cluster().nic.bandwidth), 1, 32);
+      tuning.chunks_per_round = std::clamp(static_cast<int>(pace_.rate / nic_.bandwidth), 1, 32);
       tuning.chunk_bytes =
           affordable_chunk(static_cast<double>(tuning.chunk_bytes * tuning_.chunks_per_round) /
                            tuning.chunks_per_round);
@@ -211,8 +210,7 @@ class AutoSearch {
   }
 
   void try_fixed_strategies() {
-    const double bound = job_.floor.seconds /
-                         std::max(job_.cluster().nic.efficiency, job_.cluster().nvlink.efficiency);
+    const double bound = job_.floor.seconds / std::max(nic_.efficiency, nvlink_.efficiency);
     for (const Strategy& strategy : fixed_strategies(job_.workload())) {
       if (strategy.predicts_only ||
           (best_ && effort_ > trivial_effort && best_seconds_ <= good_enough * bound))
@@ -236,6 +234,7 @@ class AutoSearch {
 
   const Job& job_;
   const Timer& timer_;
+  Wire nic_, nvlink_;
   Pace pace_;
   Index least_chunk_;
   bool cap_binds_ = false;  // then chunks are small, and each candidate is dear

@@ -19,18 +19,19 @@ void visit_in_turn(const std::vector<Item>& items, int turn, Visit visit) {
 }  // namespace
 
 TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning)
-    : cluster_(job.cluster()),
+    : nic_caps_pairs_(job.topology.fastest_nic(job.workload().ranks).pair_rate != unlimited),
       prices_(prices),
       spread_(tuning.spread),
       second_copies_(tuning.second_copies && spread_ != Spread::tree &&
                      tuning.nic_use == NicUse::all),
       depth_cost_(spread_ == Spread::tree ? 0.5 : 0.03),
-      job_ranks_(cluster_.domains()),
-      vertices_in_(cluster_.domains()),
-      has_it_(cluster_.gpus()) {
-  for (const Rank rank : job.workload().ranks) job_ranks_[cluster_.domain_of(rank)].push_back(rank);
-  for (Rank rank = 0; rank < cluster_.gpus(); ++rank)
-    domain_of_.push_back(cluster_.domain_of(rank));
+      job_ranks_(job.topology.domains()),
+      vertices_in_(job.topology.domains()),
+      has_it_(job.topology.gpus()) {
+  for (const Rank rank : job.workload().ranks)
+    job_ranks_[job.topology.domain_of(rank)].push_back(rank);
+  for (Rank rank = 0; rank < job.topology.gpus(); ++rank)
+    domain_of_.push_back(job.topology.domain_of(rank));
 }
 
 int TreeGrower::add(Rank rank, int parent, bool wanted) {
@@ -173,8 +174,7 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
     std::ranges::rotate(remote,
                         remote.begin() + static_cast<std::ptrdiff_t>(*start % remote.size()));
     // Where one peer cannot fill a NIC, every other lap of the ring runs backwards.
-    if (cluster_.nic.pair_rate != unlimited && turn / receivers.size() % 2 == 1)
-      std::ranges::reverse(remote);
+    if (nic_caps_pairs_ && turn / receivers.size() % 2 == 1) std::ranges::reverse(remote);
     turn_ = turn / static_cast<int>(remote.size()) + turn;
   }
   if (spread_ == Spread::priced && remote.size() > 1) {

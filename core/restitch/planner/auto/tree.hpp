@@ -49,7 +49,7 @@ class TreeGrower {
     return reversed_ ? prices_.between(to, from) : prices_.between(from, to);
   }
 
-  const Cluster& cluster_;
+  bool nic_caps_pairs_;
   LinkPrices& prices_;
   Spread spread_;
   bool second_copies_;

@@ -2,8 +2,8 @@
 
 #include "restitch/demand/locate.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
 #include "restitch/planner/baselines/parcels.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {

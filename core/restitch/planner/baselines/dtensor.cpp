@@ -7,7 +7,7 @@
 
 #include "restitch/base/error.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {
@@ -81,9 +81,9 @@ class PieceMover {
     std::vector<Slot> sums;
     if (members.size() == 1) {
       sums = {builder_.partial(mesh_.ranks[members[0]], range_)};
-      reduce_into(builder_, job_.cluster(), round, terms, sums[0], range_);
+      reduce_into(builder_, job_.topology, round, terms, sums[0], range_);
     } else {
-      sums = all_reduce(builder_, job_.cluster(), round, terms, range_);
+      sums = all_reduce(builder_, job_.topology, round, terms, range_);
     }
     const int last = round + (members.size() == 1 ? reduce_rounds : all_reduce_rounds) - 1;
     for (std::size_t i = 0; i < members.size(); ++i)
@@ -103,7 +103,7 @@ class PieceMover {
     const auto channel = std::ranges::count_if(
         ranks, [&](Rank rank) { return rank < root && job_.topology.same_domain(rank, root); });
     std::vector<Slot> chain;
-    for (const Rank rank : ring_from(job_.cluster(), root, ranks, static_cast<int>(channel)))
+    for (const Rank rank : ring_from(job_.topology, root, ranks, static_cast<int>(channel)))
       chain.push_back(slots[rank]);
     if (members.size() == 1 && chain.size() == 1)
       return builder_.send(round, from, chain[0], range_);

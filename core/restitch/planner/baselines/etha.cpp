@@ -4,8 +4,8 @@
 #include <map>
 
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
 #include "restitch/planner/baselines/parcels.hpp"
+#include "restitch/planner/groups.hpp"
 #include "restitch/stamps/replicas.hpp"
 
 namespace restitch {
@@ -17,7 +17,7 @@ void send_along_route(Builder& builder, const Job& job, Ready value,
   if (std::ranges::binary_search(receivers, sender))
     builder.send(value.round, value.slot, builder.inbox(sender, range), range);
   std::vector<Slot> chain;
-  for (const Rank rank : ring_from(job.cluster(), sender, receivers, 0))
+  for (const Rank rank : ring_from(job.topology, sender, receivers, 0))
     chain.push_back(builder.inbox(rank, range));
   if (chain.size() == 1) return builder.send(value.round, value.slot, chain[0], range);
   builder.broadcast(value.round, value.slot, chain, range);
@@ -49,7 +49,7 @@ Schedule plan_etha(const Job& job, Index max_operations) {
       for (const auto& [group, senders] : groups) {
         std::vector<Slot> values;
         for (const Rank rank : group) values.push_back(builder.source(rank, range));
-        if (group.size() > 1) values = all_reduce(builder, job.cluster(), round, values, range);
+        if (group.size() > 1) values = all_reduce(builder, job.topology, round, values, range);
         for (const int sender : senders) {
           Ready value{round, values[holders[sender].contributor]};
           if (group.size() > 1)

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
 #include "restitch/planner/baselines/parcels.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {
@@ -39,7 +39,7 @@ class GatherBroadcast {
     for (const Rank rank : members_) {
       const bool own_nic = job_.topology.port_of(rank) != job_.topology.port_of(senders_.back());
       if (job_.options().broadcast_all_nics && own_nic &&
-          job_.cluster().node_of(rank) == job_.cluster().node_of(senders_[0]))
+          job_.topology.node_of(rank) == job_.topology.node_of(senders_[0]))
         senders_.push_back(rank);
     }
     Index filled = 0;
@@ -69,7 +69,7 @@ class GatherBroadcast {
   void chain(int round, Slot from, const std::vector<Rank>& ranks, int channel, Range range,
              const std::function<Slot(Rank)>& slot_on) {
     std::vector<Slot> slots;
-    for (const Rank rank : ring_from(job_.cluster(), builder_.rank_of(from), ranks, channel))
+    for (const Rank rank : ring_from(job_.topology, builder_.rank_of(from), ranks, channel))
       slots.push_back(slot_on(rank));
     builder_.broadcast(round, from, slots, range);
   }

@@ -7,8 +7,8 @@
 
 #include "restitch/base/error.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
 #include "restitch/planner/baselines/parcels.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 namespace {
@@ -57,7 +57,7 @@ Schedule plan_nccl_m2n(const Job& job, Index max_operations) {
   std::vector<Parcel> parcels = interleaved_parcels(job, max_operations);
   std::ranges::stable_sort(parcels, {}, [](const Parcel& parcel) { return parcel.stream->stage; });
 
-  std::vector<int> busy_until(job.cluster().gpus());
+  std::vector<int> busy_until(job.topology.gpus());
   std::vector<int> stage_start = busy_until;
   int stage = 0;
   for (const Parcel& parcel : parcels) {
@@ -65,7 +65,7 @@ Schedule plan_nccl_m2n(const Job& job, Index max_operations) {
     if (std::exchange(stage, stream.stage) != stream.stage) stage_start = busy_until;
     const Range range = parcel.range;
     const Index bytes = range.size() * size_of(demand.format(stream).wire);
-    const std::vector<std::vector<Rank>> domains = by_domain(job.cluster(), demand.missing(stream));
+    const std::vector<std::vector<Rank>> domains = by_domain(job.topology, demand.missing(stream));
     const Index blocks = std::min(std::ssize(domains), std::ssize(demand.holders(stream)));
     for (Index block = 0; block < blocks; ++block) {
       const Rank sender = demand.holders(stream)[block].rank;
@@ -83,7 +83,7 @@ Schedule plan_nccl_m2n(const Job& job, Index max_operations) {
       for (std::size_t i = 0; i < leaders.size(); ++i) {
         busy_until[leaders[i]] = std::max(busy_until[leaders[i]], round + 1);
         const std::vector<Rank> mates =
-            ring_from(job.cluster(), leaders[i], domains[served.begin + i], 0);
+            ring_from(job.topology, leaders[i], domains[served.begin + i], 0);
         std::vector<Slot> fan;
         fan.reserve(mates.size());
         for (const Rank rank : mates) fan.push_back(builder.inbox(rank, range));

@@ -71,13 +71,11 @@ std::vector<Parcel> interleaved_parcels(const Job& job, Index max_operations,
 
 RoundPacker::RoundPacker(const Job& job)
     : topology_(job.topology), links_(job.topology.links().size()) {
-  const Cluster& cluster = job.cluster();
-  const bool one_domain =
-      topology_.same_domain(job.workload().ranks.front(), job.workload().ranks.back());
-  const double bandwidth = one_domain
-                               ? cluster.nvlink.bandwidth
-                               : cluster.nic.bandwidth * cluster.nics_per_node / topology_.rails();
-  round_seconds_ = static_cast<double>(job.options().bucket) / bandwidth;
+  const std::vector<Rank>& ranks = job.workload().ranks;
+  const Wire wire = topology_.same_domain(ranks.front(), ranks.back())
+                        ? topology_.fastest_nvlink(ranks)
+                        : topology_.fastest_nic(ranks);
+  round_seconds_ = static_cast<double>(job.options().bucket) / wire.bandwidth;
 }
 
 int RoundPacker::place(Rank from, std::span<const Rank> chain, Index bytes, int earliest) {

@@ -48,7 +48,7 @@ class RoundPacker {
 /// Chooses, among holders, the one that has sent least; of equals, one in the receiver's domain.
 class LeastLoaded {
  public:
-  explicit LeastLoaded(const Job& job) : job_(job), sent_(job.cluster().gpus()) {}
+  explicit LeastLoaded(const Job& job) : job_(job), sent_(job.topology.gpus()) {}
 
   /// The index of a holder of the term (of any term, for -1), which is charged the bytes.
   int choose(const Stream& stream, int contributor, Rank receiver, Index bytes);

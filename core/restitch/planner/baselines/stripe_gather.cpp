@@ -2,8 +2,8 @@
 // goes round the ring of the replicas.
 
 #include "restitch/planner/baselines/baselines.hpp"
-#include "restitch/planner/baselines/groups.hpp"
 #include "restitch/planner/baselines/parcels.hpp"
+#include "restitch/planner/groups.hpp"
 
 namespace restitch {
 
@@ -18,7 +18,7 @@ Schedule plan_stripe_gather(const Job& job, Index max_operations) {
     return ceil_div(std::ssize(demand.needers(stream)), streams_of_shard[stream.needers]);
   };
 
-  std::vector<Index> dealt(job.cluster().gpus());
+  std::vector<Index> dealt(job.topology.gpus());
   for (const Parcel& parcel : interleaved_parcels(job, max_operations, stripes)) {
     const Stream& stream = *parcel.stream;
     const Range range = parcel.range;
@@ -40,7 +40,7 @@ Schedule plan_stripe_gather(const Job& job, Index max_operations) {
     const auto channel = std::ranges::count_if(
         replicas, [&](Rank rank) { return rank < first && job.topology.same_domain(rank, first); });
     const std::vector<Rank> ring =
-        ring_from(job.cluster(), first, replicas, static_cast<int>(channel));
+        ring_from(job.topology, first, replicas, static_cast<int>(channel));
     std::vector<Slot> chain;
     chain.reserve(ring.size());
     for (const Rank rank : ring) chain.push_back(builder.inbox(rank, range));

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "restitch/scenario/sections.hpp"
+#include "restitch/tensor/collective.hpp"

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "restitch/planner/collective/nccl.hpp"

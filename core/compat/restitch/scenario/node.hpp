@@ -1,0 +1,3 @@
+#pragma once
+
+#include "restitch/document/node.hpp"

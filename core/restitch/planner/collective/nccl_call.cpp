@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <map>
+
+#include "restitch/planner/collective/group.hpp"
+#include "restitch/planner/collective/nccl.hpp"
+#include "restitch/tensor/collective.hpp"
+
+namespace restitch {
+namespace {
+
+/// As `ncclNvlsSupported` has it.
+bool switch_supports(DType dtype, ReduceOp op) {
+  using enum DType;
+  if (dtype == float32 || dtype == float64) return op == ReduceOp::sum;
+  return (dtype == float16 || dtype == bfloat16 || dtype == int32 || dtype == int64) &&
+         (op == ReduceOp::sum || op == ReduceOp::min || op == ReduceOp::max);
+}
+
+/// Adds up the messages of a group of sends and receives.
+class LoadCounter {
+ public:
+  LoadCounter(const Topology& topology, std::span<const Rank> ranks)
+      : topology_(topology),
+        link_bytes_(topology.links().size()),
+        peers_(2 * topology.gpus()),
+        nic_peers_(peers_.size()) {
+    for (const Rank rank : ranks) on_rail_.try_emplace(rail_in_node(rank, rank), rank);
+  }
+
+  void add(Rank from, Rank to, Index bytes) {
+    if (from == to) load_.own_message = std::max(load_.own_message, bytes);
+    if (from == to || bytes == 0) return;
+    load_.peers = std::max({load_.peers, ++peers_[2 * from], ++peers_[2 * to + 1]});
+    if (topology_.same_domain(from, to)) {
+      load_.nvlink_message = std::max(load_.nvlink_message, bytes);
+      cross(from, to, bytes);
+      return;
+    }
+    load_.nic_message = std::max(load_.nic_message, bytes);
+    load_.nic_peers = std::max({load_.nic_peers, ++nic_peers_[2 * from], ++nic_peers_[2 * to + 1]});
+    // NCCL sends through the NIC of its node that is on the receiver's rail (PXN).
+    const auto found = on_rail_.find(rail_in_node(from, to));
+    const bool own_nic =
+        found == on_rail_.end() || topology_.rail_of(from) == topology_.rail_of(to);
+    const Rank relay = own_nic ? from : found->second;
+    collective::require_path(topology_, relay, to);
+    if (relay != from) cross(from, relay, bytes);
+    cross(relay, to, bytes);
+  }
+
+  SendRecvLoad total() {
+    for (std::size_t id = 0; id < link_bytes_.size(); ++id) {
+      if (link_bytes_[id] == 0) continue;
+      const Link& link = topology_.links()[id];
+      double& most = link.kind == Link::Kind::nvlink ? load_.nvlink_seconds : load_.nic_seconds;
+      most = std::max(most, link_bytes_[id] / link.bandwidth);
+    }
+    return load_;
+  }
+
+ private:
+  [[nodiscard]] std::pair<int, int> rail_in_node(Rank node_mate, Rank rail_mate) const {
+    return {topology_.node_of(node_mate), topology_.rail_of(rail_mate)};
+  }
+
+  void cross(Rank from, Rank to, Index bytes) {
+    (topology_.same_domain(from, to) ? load_.nvlink_bytes : load_.network_bytes) += bytes;
+    route_.clear();
+    topology_.append_route(from, to, route_);
+    for (const LinkId link : route_) link_bytes_[link] += bytes;
+  }
+
+  const Topology& topology_;
+  SendRecvLoad load_;
+  std::map<std::pair<int, int>, Rank> on_rail_;
+  std::vector<Index> link_bytes_;
+  std::vector<int> peers_;  // two for each rank: as a sender, and as a receiver
+  std::vector<int> nic_peers_;
+  std::vector<LinkId> route_;
+};
+
+SendRecvLoad send_recv_load(const Topology& topology, const Collective& collective) {
+  using enum CollectiveOp;
+  const std::vector<Rank>& ranks = collective.ranks;
+  const Index size = std::ssize(ranks);
+  const int element = size_of(collective.dtype);
+  const auto part = [&](Index i) {
+    return torch_chunk({0, collective.bytes / element}, size, i).size() * element;
+  };
+  LoadCounter counter(topology, ranks);
+  for (Index i = 0; i < size; ++i) {
+    if (collective.op == send_recv) {
+      counter.add(ranks[i], ranks[(i + 1) % size], collective.bytes);
+    } else if (collective.op == gather) {
+      counter.add(ranks[i], collective.root, part(i));
+    } else if (collective.op == scatter) {
+      counter.add(collective.root, ranks[i], part(i));
+    } else {
+      for (Index j = 0; j < size; ++j) {
+        counter.add(ranks[i], ranks[j],
+                    collective.op == all_to_all ? part(j) : collective.counts[i][j] * element);
+      }
+    }
+  }
+  return counter.total();
+}
+
+}  // namespace
+
+NcclCall describe_call(const Topology& topology, const Collective& collective) {
+  std::vector<Rank> ranks = collective.ranks;
+  std::ranges::sort(ranks);
+  const std::vector<collective::Domain> domains = collective::domains_of(topology, ranks);
+  NcclCall call{.op = collective.op,
+                .bytes = collective.bytes,
+                .switch_can_reduce =
+                    !reduces(collective.op) || switch_supports(collective.dtype, collective.reduce),
+                .ranks = static_cast<int>(ranks.size()),
+                .domains = static_cast<int>(domains.size()),
+                .nics = collective::stripe_count(domains)};
+  for (const collective::Domain& domain : domains) {
+    call.widest_domain = std::max(call.widest_domain, static_cast<int>(domain.members.size()));
+    if (domains.size() == 1) break;
+    collective::require_path(topology, domains.front().gateway(0), domain.gateway(0));
+    // NCCL gives every NIC the same share, so the slowest sets the pace.
+    double slowest = unlimited;
+    for (const Rank rank : domain.gateways) {
+      slowest = std::min(slowest, topology.links()[topology.nic(rank, Direction::out)].bandwidth);
+    }
+    call.nic_bandwidth = std::min(call.nic_bandwidth, slowest * domain.gateways.size());
+  }
+  if (is_point_to_point(collective.op)) call.load = send_recv_load(topology, collective);
+  if (collective.op == CollectiveOp::barrier) {
+    // NCCL has no barrier; PyTorch all-reduces one element.
+    call.op = CollectiveOp::all_reduce;
+    call.bytes = size_of(DType::float32);
+  }
+  return call;
+}
+
+}  // namespace restitch
