@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
+#include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
@@ -86,10 +87,11 @@ void print_calibration(const Calibration& result, const std::vector<ChangedKey>&
   std::vector<std::vector<std::string>> keys{{"key", "before", "after"}};
   for (const ChangedKey& change : changes)
     keys.push_back({change.key, change.before, change.after});
-  fmt::print("Errors of the strategy nccl, before -> after fitting the preset {}:\n\n{}\n{}\n",
-             result.after.preset, format_table(runs, 2), format_table(keys));
-  for (const std::string& note : result.notes) fmt::print("{}\n", note);
-  fmt::print("Wrote {0}; a scenario uses it as `cluster: {{from: {0}}}`.\n", output);
+  print(
+      fmt::format("Errors of the strategy nccl, before -> after fitting the preset {}:\n\n{}\n{}\n",
+                  result.after.preset, format_table(runs, 2), format_table(keys)));
+  for (const std::string& note : result.notes) print(note + '\n');
+  print(fmt::format("Wrote {0}; a scenario uses it as `cluster: {{from: {0}}}`.\n", output));
 }
 
 Json calibration_json(const Calibration& result, const std::vector<ChangedKey>& changes,

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 #include "restitch/export/rank_programs.hpp"
 
 namespace restitch::cli {
@@ -30,10 +31,10 @@ Action declare_export(Arguments& arguments) {
                   {"ranks", workload.ranks.size()},
                   {"export", given->output}});
     } else {
-      print(
-          fmt::format("{}: the verified {} plan for {}, as programs for {} ranks.{}\n",
-                      given->output, plan.strategy, plan.job->scenario.name, workload.ranks.size(),
-                      workload.quantizations.empty() ? "" : " Quantising is left to the caller."));
+      print(fmt::format(
+          "{}: the verified {} plan for {}, as programs for {} ranks.{}\n", given->output,
+          plan.strategy, printable(plan.job->scenario.name), workload.ranks.size(),
+          workload.quantizations.empty() ? "" : " Quantising is left to the caller."));
     }
     return 0;
   };

@@ -8,6 +8,7 @@
 #include "cli/grid_text.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -191,7 +192,7 @@ std::string holding_text(std::string_view side, const Holding& holding) {
 }
 
 std::string layout_text(const Tensor& tensor, bool with_buffers) {
-  std::string text = fmt::format("{} [{}]: the ranks that hold each part\n", tensor.name,
+  std::string text = fmt::format("{} [{}]: the ranks that hold each part\n", printable(tensor.name),
                                  fmt::join(tensor.shape(), ", "));
   for (const Side side : {Side::source, Side::target}) {
     text += holding_text(side == Side::source ? "source" : "target", tensor.on(side));
@@ -201,7 +202,8 @@ std::string layout_text(const Tensor& tensor, bool with_buffers) {
 }
 
 std::string fills_text(const Tensor& tensor, Rank rank) {
-  std::string text = fmt::format("{} [{}]: ", tensor.name, fmt::join(tensor.shape(), ", "));
+  std::string text =
+      fmt::format("{} [{}]: ", printable(tensor.name), fmt::join(tensor.shape(), ", "));
   const Shard* shard = tensor.target.layout->shard_of(rank);
   if (shard == nullptr || (shard->tiles.empty() && shard->padding.empty())) {
     return text + fmt::format("rank {} needs none of it\n", rank);

@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
+#include "restitch/base/draft.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 
@@ -80,12 +81,12 @@ int main(int argc, char** argv) {
   using namespace restitch;
   cli::Invocation invocation;
   const auto fail = [](int status, const std::string& message) {
-    cli::clear_progress();
-    std::cerr << "restitch: " << message << '\n';
+    cli::print_error(message);
     return status;
   };
   try {
     protect_inputs();
+    remove_drafts_on_signals(cli::clear_progress);
     cli::show_progress();
     return cli::dispatch(argc, argv, invocation);
   } catch (const CheckFailed& error) {

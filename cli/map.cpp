@@ -6,6 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/grid_text.hpp"
 #include "cli/terminal.hpp"
+#include "restitch/base/unicode.hpp"
 #include "restitch/stamps/stamp_map.hpp"
 
 namespace restitch::cli {
@@ -71,7 +72,8 @@ std::string map_text(const Tensor& tensor, const StampMap& map) {
           map.origin(view, std::inner_product(at.begin(), at.end(), strides.begin(), Index{0})));
     });
   };
-  std::string text = fmt::format("{} [{}]\n", tensor.name, fmt::join(tensor.shape(), ", "));
+  std::string text =
+      fmt::format("{} [{}]\n", printable(tensor.name), fmt::join(tensor.shape(), ", "));
   text += fmt::format(
       "\n1. Align: the common grid is {}, {}.\n   A source shard is {} cells, and a target shard "
       "{}.\n",

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 #include "restitch/saved/saved.hpp"
 #include "restitch/verify/verify.hpp"
 
@@ -20,7 +21,7 @@ Json plan_summary(const Plan& plan, bool verified) {
 
 std::string plan_title(const std::string& file, const Plan& plan) {
   return fmt::format("{}: the {} plan for {}, of {} operations,", file, plan.strategy,
-                     plan.job->scenario.name, plan.schedule.operations.size());
+                     printable(plan.job->scenario.name), plan.schedule.operations.size());
 }
 
 }  // namespace

@@ -5,24 +5,17 @@
 
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <iostream>
 
 #include "restitch/base/error.hpp"
 #include "restitch/base/progress.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::cli {
 namespace {
 
 std::atomic<bool> progress_on_screen = false;
-
-/// Leaves a clean line, then dies of the signal, so that a calling shell stops too.
-void on_interrupt(int signal) {
-  clear_progress();
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 }  // namespace
 
@@ -32,16 +25,15 @@ void show_progress() {
   const char* style = std::getenv("RESTITCH_PROGRESS");
   const bool lines = style != nullptr && std::string_view(style) == "lines";
   if (!lines && isatty(STDERR_FILENO) == 0) return;
-  if (!lines) std::signal(SIGINT, on_interrupt);
   set_progress_sink([lines, start = Clock::now(), last = Clock::time_point()](
                         std::string_view activity, double fraction) mutable {
     const Clock::time_point now = Clock::now();
     if (now - last < 50ms || (!lines && now - start < 1s)) return;
     last = now;
-    if (lines) return fmt::print(stderr, "progress {:.3f} {}\n", fraction, activity);
+    if (lines) return fmt::print(stderr, "progress {:.3f} {}\n", fraction, printable(activity));
     const auto filled = static_cast<std::size_t>(20 * fraction);
     progress_on_screen = true;
-    fmt::print(stderr, "\r\033[K[{:<20}] {} ({} s)", std::string(filled, '#'), activity,
+    fmt::print(stderr, "\r\033[K[{:<20}] {} ({} s)", std::string(filled, '#'), printable(activity),
                (now - start) / 1s);
   });
 }
@@ -54,7 +46,13 @@ void clear_progress() {
 
 void print(std::string_view text) {
   clear_progress();
-  if (!(std::cout << text << std::flush)) throw InputError("cannot write to standard output");
+  if (!(std::cout << printable_lines(text) << std::flush))
+    throw InputError("cannot write to standard output");
+}
+
+void print_error(std::string_view message) {
+  clear_progress();
+  std::cerr << "restitch: " << printable_lines(message) << '\n';
 }
 
 }  // namespace restitch::cli

@@ -9,7 +9,9 @@ namespace restitch::cli {
 void show_progress();
 void clear_progress();
 
-/// Writes to standard output, after clearing the progress line. Throws InputError if that fails.
+/// Writes to standard output, after clearing the progress line, with control characters spelt out.
+/// Throws InputError if that fails.
 void print(std::string_view text);
+void print_error(std::string_view message);
 
 }  // namespace restitch::cli

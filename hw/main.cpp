@@ -2,8 +2,10 @@
 #include <iostream>
 
 #include "hw/validate.hpp"
+#include "restitch/base/draft.hpp"
 #include "restitch/base/error.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace {
 
@@ -12,7 +14,7 @@ std::string read_plan(const std::string& file) {
 }
 
 void print_flushed(std::string_view text) {
-  if (!(std::cout << text << std::flush))
+  if (!(std::cout << restitch::printable_lines(text) << std::flush))
     throw restitch::InputError("cannot write to standard output");
 }
 
@@ -40,14 +42,15 @@ int run_command(int argc, char** argv) {
     app.parse(argc, argv);
     if (!self_test && request.file.empty()) throw CLI::RequiredError("PLAN or --self-test");
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    if (error.get_exit_code() == 0) return app.exit(error);
+    throw restitch::InputError(std::string(error.what()) + "; see --help");
   }
   const restitch::hw::Frontend frontend{read_plan, print_flushed, {}};
   return (self_test ? restitch::hw::self_test : restitch::hw::validate)(request, frontend);
 }
 
 int fail_with(int status, const std::exception& error) {
-  std::cerr << "restitch-hw: " << error.what() << '\n';
+  std::cerr << "restitch-hw: " << restitch::printable_lines(error.what()) << '\n';
   return status;
 }
 
@@ -56,6 +59,7 @@ int fail_with(int status, const std::exception& error) {
 int main(int argc, char** argv) {
   try {
     restitch::protect_inputs();
+    restitch::remove_drafts_on_signals();
     return run_command(argc, argv);
   } catch (const restitch::CheckFailed& error) {
     return fail_with(1, error);

@@ -7,6 +7,7 @@
 
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -135,7 +136,7 @@ std::string to_text(const Case& outcome, const Platform& platform) {
   const Attempt& ours = outcome.ours;
   const Measurement& m = *ours.measured;
   std::string text =
-      fmt::format("{}: {} on {}\n", outcome.name, ours.plan->strategy, platform.backend);
+      fmt::format("{}: {} on {}\n", printable(outcome.name), ours.plan->strategy, platform.backend);
   text +=
       line_text("hardware", fmt::format("{}; {} on {} in {}", platform.hardware,
                                         counted_text(std::ssize(m.ranks), "rank", "ranks"),

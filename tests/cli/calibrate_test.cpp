@@ -96,6 +96,14 @@ class Calibrate : public testing::Test {
   test::TempFolder folder_;
 };
 
+TEST_F(Calibrate, KeepsTheClusterFileThatItStartsFrom) {
+  const std::string start = folder_.write("cluster.yaml", "cluster: {preset: h100}");
+  const test::Outcome outcome =
+      calibrate(folder_.write("log", all_gather_log(24e3)), {"--set", "cluster.from=" + start});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(test::execute({"cat", start}).out, "cluster: {preset: h100}");
+}
+
 TEST_F(Calibrate, FollowsSlowerAndFasterNetworks) {
   for (const double rate : {3e3, 24e3, 95e3}) {
     const test::Outcome outcome = calibrate(folder_.write("log", all_gather_log(rate)));

@@ -1,24 +1,18 @@
 #include "restitch/base/files.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
 
+#include "restitch/base/draft.hpp"
 #include "restitch/base/error.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch {
 namespace {
-
-void append_utf8(std::string& text, char32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<unsigned, 4> lead{0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(lead[tail] | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
 
 std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view origin) {
   if (bytes.size() % 2 != 0)
@@ -31,31 +25,13 @@ std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view
   std::string text;
   for (std::size_t i = 0; i < bytes.size(); i += 2) {
     char32_t code = unit(i);
-    if ((code & 0xFC00) == 0xD800 && i + 2 < bytes.size() && (unit(i + 2) & 0xFC00) == 0xDC00) {
+    if (const char32_t joined = i + 2 < bytes.size() ? join_surrogates(code, unit(i + 2)) : 0) {
       i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(i) & 0x3FF);
+      code = joined;
     }
     append_utf8(text, code);
   }
   return text;
-}
-
-/// Decodes the multi-byte character at the start of `text`. Returns its length, or 0 if malformed.
-std::size_t read_utf8(std::string_view text, char32_t& code) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t length = lead >= 0xF5   ? 0
-                             : lead >= 0xF0 ? 4
-                             : lead >= 0xE0 ? 3
-                             : lead >= 0xC2 ? 2
-                                            : 0;
-  if (length == 0 || length > text.size()) return 0;
-  code = lead & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? 0 : length;
 }
 
 bool is_odd_space(char32_t code) {
@@ -146,16 +122,13 @@ void write_atomically(const std::filesystem::path& path,
   // A device or pipe must not be replaced by a file, and a symbolic link keeps pointing at its
   // file.
   if (fs::exists(status) && !fs::is_regular_file(status)) return write_to(path);
-  const fs::path final = fs::exists(status) ? fs::canonical(path) : path;
-  const fs::path draft = fmt::format("{}.{}.part", final.string(), getpid());
   try {
-    write_to(draft);
-    if (fs::exists(status)) fs::permissions(draft, status.permissions(), error);
-    fs::rename(draft, final, error);
-    if (error) fail(error.message());
-  } catch (...) {
-    fs::remove(draft, error);
-    throw;
+    Draft draft(fs::exists(status) ? fs::canonical(path) : path);
+    write_to(draft.path());
+    if (fs::exists(status)) fs::permissions(draft.path(), status.permissions(), error);
+    draft.commit();
+  } catch (const std::system_error& failure) {
+    fail(failure.code().message());
   }
 }
 

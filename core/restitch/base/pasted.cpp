@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <cctype>
+#include <charconv>
 
 #include "restitch/base/error.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch {
 namespace {
@@ -21,7 +23,45 @@ bool is_only_digits(std::string_view text) {
       number));
 }
 
+/// The unit of a `\uXXXX` at `at`, or 0.
+char32_t escaped_unit(std::string_view text, std::size_t at) {
+  if (at + 6 > text.size() || text.substr(at, 2) != "\\u") return 0;
+  unsigned unit = 0;
+  std::from_chars(text.data() + at + 2, text.data() + at + 6, unit, 16);
+  return unit;
+}
+
 }  // namespace
+
+std::string join_escaped_surrogates(std::string_view text) {
+  std::string joined;
+  std::size_t done = 0;
+  char closer = 0;  // of the string or comment that `at` is in
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (closer == 0) {
+      const char before = at == 0 ? ' ' : text[at - 1];
+      const bool spaced = std::isspace(static_cast<unsigned char>(before)) != 0;
+      const bool opens = spaced || std::string_view("{[,:").find(before) != std::string_view::npos;
+      if (c == '#' && spaced) closer = '\n';
+      if ((c == '"' || c == '\'') && opens) closer = c;
+    } else if (closer == '"' && c == '\\') {
+      if (const char32_t code =
+              join_surrogates(escaped_unit(text, at), escaped_unit(text, at + 6))) {
+        joined += text.substr(done, at - done);
+        append_utf8(joined, code);
+        done = at + 12;
+        at += 10;
+      }
+      ++at;
+    } else if (closer == '\'' && text.substr(at, 2) == "''") {
+      ++at;
+    } else if (c == closer) {
+      closer = 0;
+    }
+  }
+  return joined.append(text.substr(done));
+}
 
 std::string quote_torch_sizes(std::string text) {
   constexpr std::string_view opening = "torch.Size([";

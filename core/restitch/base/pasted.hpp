@@ -6,6 +6,10 @@
 // Text that people paste from Python, chats and documents, and that YAML alone would misread.
 namespace restitch {
 
+/// JSON writers spell a character beyond U+FFFF as two escapes, `\ud83d\ude00`, which YAML refuses.
+/// Puts the character in their place, within double quotes.
+std::string join_escaped_surrogates(std::string_view text);
+
 /// Quotes a bare `torch.Size([..])`, whose brackets YAML would take for a list inside a flow map.
 std::string quote_torch_sizes(std::string text);
 

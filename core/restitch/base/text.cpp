@@ -1,4 +1,5 @@
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 
 #include <fmt/format.h>
 
@@ -90,18 +91,20 @@ std::string format_ranks(std::span<const int> ranks) {
 }
 
 std::string format_table(const std::vector<std::vector<std::string>>& rows, int left_columns) {
+  std::vector<std::vector<std::string>> shown = rows;
+  for (auto& row : shown) std::ranges::transform(row, row.begin(), printable);
   const std::size_t columns = rows.empty() ? 0 : rows.front().size();
   const auto runs_on = [&](const auto& row, std::size_t column) {
     return column >= columns || (column + 1 == row.size() && row.size() < columns);
   };
   std::vector<std::size_t> widths(columns);
-  for (const auto& row : rows) {
+  for (const auto& row : shown) {
     for (std::size_t c = 0; c < row.size() && !runs_on(row, c); ++c) {
       widths[c] = std::max(widths[c], display_width(row[c]));
     }
   }
   std::string text;
-  for (const auto& row : rows) {
+  for (const auto& row : shown) {
     std::string line;
     for (std::size_t c = 0; c < row.size(); ++c) {
       const std::string gap(runs_on(row, c) ? 0 : widths[c] - display_width(row[c]), ' ');

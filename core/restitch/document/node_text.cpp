@@ -15,10 +15,23 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/pasted.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 #include "restitch/document/node.hpp"
 
 namespace restitch {
 namespace {
+
+/// yaml-cpp gives the escapes `\N` and `\_` as single bytes of Latin-1.
+std::string stray_bytes_to_utf8(std::string_view text) {
+  std::string mended;
+  while (!text.empty()) {
+    char32_t code = 0;
+    const std::size_t length = read_utf8(text, code);
+    append_utf8(mended, length > 0 ? code : static_cast<unsigned char>(text[0]));
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return mended;
+}
 
 /// Builds Nodes from parser events, which lets it refuse a deep or exploding document as it
 /// arrives.
@@ -40,7 +53,7 @@ class NodeAssembler : public YAML::EventHandler {
                 const std::string& value) override {
     Node node = begin(mark, Node::Kind::scalar);
     const bool plain = tag == "?";
-    node.scalar = plain ? without_curly_quotes(value) : value;
+    node.scalar = plain ? without_curly_quotes(value) : stray_bytes_to_utf8(value);
     if (plain && !open_.empty() && open_.back().node.kind == Node::Kind::list) {
       Open& list = open_.back();
       list.node.blame([&] { list.commas.add(value, mark.line, mark.column); });
@@ -205,9 +218,9 @@ std::string json_string(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c >= 0 && c < ' ' ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
+    quoted += c;
   }
-  return quoted + '"';
+  return printable(quoted) + '"';
 }
 
 std::string yaml_string(std::string_view text) {
@@ -264,7 +277,7 @@ void forget_lines(Node& node) {
 }  // namespace
 
 Node parse_document(std::string_view text, std::string_view origin) {
-  std::istringstream in(quote_torch_sizes(std::string(text)));
+  std::istringstream in(quote_torch_sizes(join_escaped_surrogates(text)));
   NodeAssembler first(origin);
   NodeAssembler second(origin);
   try {
@@ -274,8 +287,11 @@ Node parse_document(std::string_view text, std::string_view origin) {
       second.root.fail("a second document starts here; keep one to a file");
     }
   } catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{}:{}: not valid YAML or JSON: {}; {}", origin,
-                                 error.mark.line + 1, error.msg, syntax_advice(text)));
+    const bool half = error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE);
+    throw InputError(
+        fmt::format("{}:{}: not valid YAML or JSON: {}; {}", origin, error.mark.line + 1, error.msg,
+                    half ? "this escape is no whole character; write the character itself"
+                         : syntax_advice(text)));
   }
   return std::move(first.root);
 }

@@ -2,6 +2,7 @@
 
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/base/unicode.hpp"
 #include "restitch/report/report.hpp"
 
 namespace restitch {
@@ -12,16 +13,16 @@ std::string size_text(Index bytes) { return format_bytes(static_cast<double>(byt
 std::string ratio_text(double a, double b) { return b > 0 ? fmt::format("{:.2f}x", a / b) : "-"; }
 
 std::string title_of(const Report& report) {
-  if (!report.model) return report.scenario;
-  return fmt::format("{} ({}: {:.4g} B parameters in {} tensors)", report.scenario,
-                     report.model->name, static_cast<double>(report.model->parameters) / 1e9,
-                     report.model->tensors);
+  if (!report.model) return printable(report.scenario);
+  return fmt::format("{} ({}: {:.4g} B parameters in {} tensors)", printable(report.scenario),
+                     printable(report.model->name),
+                     static_cast<double>(report.model->parameters) / 1e9, report.model->tensors);
 }
 
 std::string labelled(std::string_view label, const std::vector<std::string>& lines) {
   std::string text;
   for (const std::string& line : lines)
-    text += fmt::format("{:<15}{}\n", text.empty() ? label : "", line);
+    text += fmt::format("{:<15}{}\n", text.empty() ? label : "", printable(line));
   return text;
 }
 
