@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "cli/batch/outputs.hpp"
@@ -116,6 +115,8 @@ std::string batch_summary(const Sources& sources, const BatchWork& work, const M
   for (const std::string& failure : merged.failures) text += fmt::format("FAILED {}\n", failure);
   if (const Index more = merged.failed - std::ssize(merged.failures); more > 0)
     text += fmt::format("... and {} more\n", more);
+  if (merged.kept > 0)
+    text += fmt::format("Results of other batches, kept in the folder: {}\n", merged.kept);
   return text + fmt::format("Points: {} ok, {} failed{} ({} run now, {} reused). See {}\n",
                             merged.passed, merged.failed,
                             merged.pending > 0 ? fmt::format(", {} pending", merged.pending) : "",
@@ -130,18 +131,19 @@ int run_batch(const BatchArguments& given, const Invocation& invocation) {
   const Sources sources = find_sources(given.paths, invocation.settings);
   const std::filesystem::path output = given.output;
   const Store store(output);
+  check_outputs(sources, store, output);
   const BatchWork work = run_points(sources, store, shard, jobs);
 
   report_progress("writing the results", 1);
-  const Merged merged = write_outputs(sources, store, output);
+  const std::vector<Listing> listings = listings_of(sources, store);
+  const Merged merged = write_outputs(sources, listings, store, output);
   if (invocation.json) {
-    std::ifstream results(output / "results.json");
-    for (std::string line; std::getline(results, line);) print(line + '\n');
+    print_results(listings, store);
   } else {
     print(batch_summary(sources, work, merged, output));
   }
   if (shard.count == 1 && merged.pending > 0)
-    throw InputError("a model or cluster file changed while the batch ran; run it again");
+    throw InputError("a model, layout or cluster file changed while the batch ran; run it again");
   return work.status;
 }
 

@@ -2,21 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include <ostream>
+#include <span>
+#include <utility>
 
 #include "cli/batch/tables.hpp"
+#include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::cli {
 namespace {
 
 constexpr std::size_t failures_listed = 10;
+constexpr std::array output_names{"results.json", "results.csv", "report.html"};
 
-std::vector<std::string> all_swept_keys(const Sources& sources) {
+std::vector<std::string> all_swept_keys(const std::vector<Listing>& listings) {
   std::vector<std::string> keys;
-  for (const Source& source : sources.all) {
-    for (const std::string& key : source.swept_keys()) {
+  for (const Listing& listing : listings) {
+    for (const std::string& key : listing.swept) {
       if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
   }
@@ -30,42 +36,60 @@ void tally(const Json& result, Merged& merged) {
   std::string label = plain_text(result.at("scenario"));
   for (const auto& entry : result.at("point").items())
     label += fmt::format(", {}={}", entry.key(), plain_text(entry.value()));
-  merged.failures.push_back(fmt::format("{}: {}", label, problem));
+  merged.failures.push_back(printable(fmt::format("{}: {}", label, problem)));
 }
 
-Merged merge_into(const Sources& sources, const Store& store, std::ostream& json, std::ostream& csv,
-                  std::ostream& html) {
-  const std::vector<std::string> swept = all_swept_keys(sources);
-  json << R"({"format": "restitch-results", "version": 1, "results": [)";
+/// Writes the JSON document of results, and shows each to `visit`. Returns how many are pending.
+Index write_results(const std::vector<Listing>& listings, const Store& store,
+                    const std::function<void(std::string_view)>& write,
+                    const std::function<void(const Listing&, const Json&)>& visit) {
+  write(R"({"format": "restitch-results", "version": 1, "results": [)");
+  std::string separator = "\n";
+  Index pending = 0;
+  for (const Listing& listing : listings) {
+    for (const std::string& key : listing.keys) {
+      std::optional<Json> result = store.find(key);
+      if (!result) {
+        ++pending;
+        continue;
+      }
+      (*result)["file"] = listing.file;
+      if (!listing.settings.empty()) (*result)["settings"] = listing.settings;
+      write(std::exchange(separator, ",\n") + json_line(*result));
+      visit(listing, *result);
+    }
+  }
+  write(fmt::format("\n], \"pending\": {}}}\n", pending));
+  return pending;
+}
+
+/// The first `own` listings are this batch's.
+Merged merge_into(const std::vector<Listing>& listings, std::size_t own, const Store& store,
+                  std::ostream& json, std::ostream& csv, std::ostream& html) {
+  const std::vector<std::string> swept = all_swept_keys(listings);
   csv << csv_head(swept);
   html << html_head(swept);
   Merged merged;
-  for (const Source& source : sources.all) {
-    for (Index point = 0; point < source.points(); ++point) {
-      std::optional<Json> result = store.find(store.key(source, point));
-      if (!result) {
-        ++merged.pending;
-        continue;
-      }
-      (*result)["file"] = Json::parse(json_line(source.file.string()));
-      json << (merged.passed + merged.failed == 0 ? "\n" : ",\n") << json_line(*result);
-      csv << csv_row(swept, *result);
-      html << html_row(swept, *result);
-      tally(*result, merged);
-    }
-  }
-  json << "\n], \"pending\": " << merged.pending << "}\n";
-  html << html_tail(merged.pending);
+  const auto add_rows = [&](const Listing& listing, const Json& result) {
+    csv << csv_row(swept, result);
+    html << html_row(swept, result);
+    if (&listing < listings.data() + own) return tally(result, merged);
+    ++merged.kept;
+  };
+  html << html_tail(
+      write_results(listings, store, [&](std::string_view text) { json << text; }, add_rows));
+  for (const Listing& listing : std::span(listings).first(own))
+    merged.pending += std::ssize(listing.keys);
+  merged.pending -= merged.passed + merged.failed;
   return merged;
 }
 
-/// A batch that was killed while it merged leaves the drafts of `write_atomically` behind.
-void remove_drafts(const std::filesystem::path& output) {
+/// Where drafts have names, a batch that got SIGKILL while it merged leaves them behind.
+void remove_old_drafts(const std::filesystem::path& output) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(output, ignored)) {
-    const std::filesystem::path name = entry.path().stem().stem();
     if (entry.path().extension() == ".part" &&
-        (name == "results.json" || name == "results.csv" || name == "report.html")) {
+        std::ranges::count(output_names, entry.path().stem().stem().string()) > 0) {
       std::filesystem::remove(entry.path(), ignored);
     }
   }
@@ -73,20 +97,37 @@ void remove_drafts(const std::filesystem::path& output) {
 
 }  // namespace
 
-Merged write_outputs(const Sources& sources, const Store& store,
+void check_outputs(const Sources& sources, const Store& store,
+                   const std::filesystem::path& output) {
+  const auto exists = [&](const char* name) {
+    std::error_code error;
+    return std::filesystem::exists(output / name, error);
+  };
+  if (std::ranges::none_of(output_names, exists)) return;
+  listings_of(sources, store);
+  for (const char* name : output_names) note_output(output / name);
+}
+
+Merged write_outputs(const Sources& sources, const std::vector<Listing>& own, const Store& store,
                      const std::filesystem::path& output) {
   Merged merged;
   store.exclusively([&](bool locked) {
-    if (locked) remove_drafts(output);
+    if (locked) remove_old_drafts(output);
+    std::vector<Listing> all = update_index(sources, own, store);
+    all.insert(all.begin(), own.begin(), own.end());
     write_atomically(output / "results.json", [&](std::ostream& json) {
       write_atomically(output / "results.csv", [&](std::ostream& csv) {
         write_atomically(output / "report.html", [&](std::ostream& html) {
-          merged = merge_into(sources, store, json, csv, html);
+          merged = merge_into(all, own.size(), store, json, csv, html);
         });
       });
     });
   });
   return merged;
+}
+
+void print_results(const std::vector<Listing>& listings, const Store& store) {
+  write_results(listings, store, print, [](const Listing&, const Json&) {});
 }
 
 }  // namespace restitch::cli

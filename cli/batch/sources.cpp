@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "cli/input.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/saved/saved.hpp"
+#include "restitch/scenario/examples.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -54,11 +56,21 @@ bool is_other_document(const Node& document) {
   });
 }
 
+/// An earlier batch's results are left unread, since a file that is read may not be replaced.
+bool holds_results(const fs::path& file) {
+  std::string head(64, '\0');
+  if (std::error_code error; fs::is_regular_file(file, error))
+    std::ifstream(file).read(head.data(), std::ssize(head));
+  return is_saved(head) && head.find("restitch-results") != std::string::npos;
+}
+
 /// Nothing for a file that was only found in a folder, and is no scenario.
 std::optional<Source> read_source(const fs::path& file, bool named,
                                   const std::vector<std::string>& settings) {
+  if (!named && holds_results(file)) return std::nullopt;
+  std::string text;
   try {
-    const std::string text = input_text(file.string());
+    text = input_text(file.string());
     if (is_saved(text)) {
       if (!named) return std::nullopt;
       throw InputError(
@@ -67,9 +79,10 @@ std::optional<Source> read_source(const fs::path& file, bool named,
     Node document = parse_document(text, file.string());
     if (!named && is_other_document(document)) return std::nullopt;
     for (const std::string& setting : settings) apply_setting(document, setting);
-    return Source{file, Sweep(std::move(document))};
+    return Source{
+        .file = file, .sweep = Sweep(std::move(document)), .origin = origin_of(file, text)};
   } catch (const InputError& error) {
-    return Source{.file = file, .error = error.what()};
+    return Source{.file = file, .error = error.what(), .origin = origin_of(file, text)};
   }
 }
 
@@ -87,14 +100,27 @@ Index Sources::points() const {
   return sum;
 }
 
+fs::path origin_of(const fs::path& file, const std::string& text) {
+  std::error_code error;
+  const std::string name = to_lower(file.string());
+  if (file == "-" || fs::is_other(file, error))
+    return fmt::format("/dev/null/text/{}", std::hash<std::string>{}(text));
+  if (!fs::is_regular_file(file, error) &&
+      std::ranges::find(examples(), name, &Example::name) != examples().end()) {
+    return "/dev/null/example/" + name;
+  }
+  return fs::weakly_canonical(fs::absolute(file, error).parent_path(), error) / file.filename();
+}
+
 Sources find_sources(const std::vector<std::string>& paths,
                      const std::vector<std::string>& settings) {
-  Sources sources;
+  Sources sources{.settings = settings};
   std::set<fs::path> seen;
   std::error_code error;
   for (const std::string& path : paths) {
     const bool named = !fs::is_directory(path, error);
     if (!fs::exists(path, error) && path != "-") input_text(path);  // an example, or it throws
+    if (!named) sources.folders.push_back(fs::canonical(path, error));
     for (const fs::path& file : named ? std::vector<fs::path>{path} : candidates_in(path)) {
       if (!seen.insert(fs::absolute(file).lexically_normal()).second) continue;
       if (std::optional<Source> source = read_source(file, named, settings)) {

@@ -17,11 +17,15 @@ class Store {
   /// Creates the folder. Throws InputError.
   explicit Store(const std::filesystem::path& output);
 
-  /// Changes with the point, with the cluster and model files that it names, and with the program.
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+
+  /// Changes with the point, with the files that it names, and with the program.
   [[nodiscard]] std::string key(const Source& source, Index point) const;
   /// Nothing where the point is absent or its file is damaged.
   [[nodiscard]] std::optional<Json> find(const std::string& key) const;
   void save(const std::string& key, const Json& result) const;
+  /// Saves a result that no point of this batch stands for, and returns its key.
+  [[nodiscard]] std::string adopt(const Json& result) const;
 
   /// Runs `action` while no other batch in this folder runs one. On a file system without locks it
   /// runs all the same, and is told so.
@@ -32,7 +36,8 @@ class Store {
   std::string program_;
 };
 
-/// One line. Bytes that are not UTF-8, as in a file's name, are replaced.
+/// One line. Bytes that are not UTF-8, as in a file's name, are replaced, and control characters
+/// escaped.
 std::string json_line(const Json& value);
 
 }  // namespace restitch::cli

@@ -8,6 +8,7 @@
 #include "batch/report.html.hpp"
 #include "cli/batch/store.hpp"
 #include "restitch/base/quantity.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -55,16 +56,20 @@ std::string status_word(const Json& result) {
   return result.contains("error") ? "error" : problem_of(result).empty() ? "ok" : "unmet";
 }
 
+std::string settings_of(const Json& result) {
+  const auto settings = result.value("settings", std::vector<std::string>());
+  return fmt::format("{}", fmt::join(settings, "; "));
+}
+
 /// RFC 4180. An apostrophe keeps a spreadsheet from evaluating text that opens like a formula.
 std::string csv_field(const Json& value) {
-  std::string text = plain_text(value);
-  const auto first = text.find_first_not_of(" \t\r\n");
+  std::string text = printable_lines(plain_text(value));
+  const auto first = text.find_first_not_of(" \n");
   if (value.is_string() && first != std::string::npos &&
-      (text[0] == '\t' || text[0] == '\r' ||
-       std::string_view("=+-@").find(text[first]) != std::string_view::npos)) {
+      std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
     text.insert(0, 1, '\'');
   }
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  if (text.find_first_of(",;\"\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
@@ -74,7 +79,8 @@ std::string html_text(std::string_view text) {
   static const std::map<char, std::string> entities{
       {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
   std::string escaped;
-  for (const char c : text) escaped += entities.contains(c) ? entities.at(c) : std::string(1, c);
+  for (const char c : printable(text))
+    escaped += entities.contains(c) ? entities.at(c) : std::string(1, c);
   return escaped;
 }
 
@@ -111,7 +117,7 @@ std::string plain_text(const Json& value) {
 std::string csv_head(const std::vector<std::string>& swept) {
   std::string line = "scenario";
   for (const std::string& key : swept) line += "," + csv_field(key);
-  return fmt::format("{},status,{},unmet_expectations\n", line, fmt::join(csv_keys, ","));
+  return fmt::format("{},status,{},unmet_expectations,settings\n", line, fmt::join(csv_keys, ","));
 }
 
 std::string csv_row(const std::vector<std::string>& swept, const Json& result) {
@@ -120,7 +126,8 @@ std::string csv_row(const std::vector<std::string>& swept, const Json& result) {
     line += "," + csv_field(member_or_null(result.at("point"), key));
   line += "," + status_word(result);
   for (const char* key : csv_keys) line += "," + csv_field(member_or_null(result, key));
-  return line + "," + csv_field(result.contains("error") ? "" : problem_of(result)) + '\n';
+  line += "," + csv_field(result.contains("error") ? "" : problem_of(result));
+  return line + "," + csv_field(settings_of(result)) + '\n';
 }
 
 std::string html_head(const std::vector<std::string>& swept) {
@@ -139,9 +146,10 @@ std::string html_head(const std::vector<std::string>& swept) {
 }
 
 std::string html_row(const std::vector<std::string>& swept, const Json& result) {
+  const std::string settings = result.contains("settings") ? " with " + settings_of(result) : "";
   std::string text = fmt::format(R"(<tr class="{}" title="{}">)", status_word(result),
-                                 html_text(plain_text(result.at("file"))));
-  text += html_cell(plain_text(result.at("scenario")));
+                                 html_text(plain_text(result.at("file")) + settings));
+  text += html_cell(plain_text(result.at("scenario")) + settings);
   for (const std::string& key : swept) {
     const Json& point = result.at("point");
     const std::string value = !point.contains(key)      ? ""

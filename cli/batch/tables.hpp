@@ -5,8 +5,9 @@
 
 #include "restitch/report/report.hpp"
 
-// Results as rows of CSV and HTML. A name is never taken for a formula or for markup. `swept` lists
-// the swept keys of the whole batch, each of which has a column.
+// Results as rows of CSV and HTML. A name is never taken for a formula or for markup, and its
+// control characters are spelt out. `swept` lists the swept keys of the whole batch, each of which
+// has a column.
 namespace restitch::cli {
 
 /// The error or the unmet expectations; empty for a point that passed.

@@ -11,6 +11,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "cli/terminal.hpp"
+#include "restitch/base/draft.hpp"
 #include "restitch/base/error.hpp"
 #include "restitch/base/progress.hpp"
 
@@ -25,14 +27,21 @@ sigset_t child_signal() {
 }
 
 [[noreturn]] void be_a_worker(const std::function<void()>& task, pid_t parent) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Not SIGKILL, so that a worker removes its draft. A launcher may have SIGTERM ignored or
+  // blocked.
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGTERM, SIG_DFL);
+  remove_drafts_on_signals();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(1);
   set_progress_sink({});
   try {
     task();
     _exit(0);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "restitch: {}\n", error.what());
+    print_error(error.what());
   }
   _exit(1);
 }
