@@ -8,15 +8,18 @@
 #include <simgrid/forward.h>
 #include <simgrid/version.h>
 
+#include <algorithm>
+#include <array>
 #include <simgrid/kernel/Timer.hpp>
 #include <simgrid/kernel/resource/Model.hpp>
-#include <simgrid/kernel/resource/NetworkModelIntf.hpp>
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
 #include <simgrid/s4u/Comm.hpp>
 #include <simgrid/s4u/Engine.hpp>
 #include <simgrid/s4u/Host.hpp>
 #include <unordered_map>
 #include <utility>
+
+#include "restitch/base/error.hpp"
 
 namespace restitch::sim {
 namespace {
@@ -27,7 +30,25 @@ namespace kernel = simgrid::kernel;
 /// Answers every routing question with the route of the flow that is being started.
 class GivenRouteZone : public kernel::routing::NetZoneImpl {
  public:
-  GivenRouteZone() : NetZoneImpl("cluster") {}
+#if SIMGRID_VERSION_MAJOR < 4
+  GivenRouteZone() : NetZoneImpl("cluster") {}  // the first zone is the root
+
+  s4u::Host* make_host(const std::string& name) { return get_iface()->create_host(name, 1); }
+  s4u::Link* make_link(const std::string& name, double rate) {
+    return get_iface()->create_link(name, rate);
+  }
+#else
+  /// Asking for the root creates the models, which must precede any other zone.
+  explicit GivenRouteZone(s4u::NetZone* root = s4u::Engine::get_instance()->get_netzone_root())
+      : NetZoneImpl("cluster") {
+    set_parent(root->get_impl());
+  }
+
+  s4u::Host* make_host(const std::string& name) { return get_iface()->add_host(name, 1); }
+  s4u::Link* make_link(const std::string& name, double rate) {
+    return get_iface()->add_link(name, rate);
+  }
+#endif
 
   std::vector<kernel::resource::StandardLinkImpl*> route;
 
@@ -38,6 +59,14 @@ class GivenRouteZone : public kernel::routing::NetZoneImpl {
     into->link_list_ = route;
   }
 };
+
+/// By its name, since SimGrid 3.34 and later do not install the header of its type.
+kernel::resource::Model& network_model(const s4u::Engine& engine) {
+  for (kernel::resource::Model* model : engine.get_all_models()) {
+    if (model->get_name().ends_with("CM02")) return *model;
+  }
+  throw BackendError("this SimGrid has no network model CM02");
+}
 
 class SimGridNetwork : public Network {
  public:
@@ -51,18 +80,17 @@ class SimGridNetwork : public Network {
       s4u::Engine::set_config(setting);
     }
     zone_ = new GivenRouteZone();  // the engine owns it
-    s4u::NetZone& zone = *zone_->get_iface();
-    sender_ = zone.create_host("sender", 1)->seal();
-    receiver_ = zone.create_host("receiver", 1)->seal();
+    sender_ = zone_->make_host("sender")->seal();
+    receiver_ = zone_->make_host("receiver")->seal();
     for (const Link& link : topology.links()) {
       // SimGrid refuses a link of no bandwidth, and no verified schedule uses one.
       links_.push_back(
           link.rate > 0
-              ? zone.create_link(std::to_string(links_.size()), link.rate)->seal()->get_impl()
+              ? zone_->make_link(std::to_string(links_.size()), link.rate)->seal()->get_impl()
               : nullptr);
     }
-    zone.seal();
-    model_ = dynamic_cast<kernel::resource::Model*>(zone.get_network_model());
+    zone_->get_iface()->seal();
+    model_ = &network_model(engine_);
   }
 
   void start(int flow, std::span<const LinkId> links, Index bytes, double max_rate) override {
@@ -138,7 +166,10 @@ class SimGridNetwork : public Network {
 
 }  // namespace
 
-Driver best_driver() { return SIMGRID_VERSION / 100 == 332 ? Driver::fast : Driver::documented; }
+Driver best_driver() {
+  constexpr std::array tried{332, 335, 400, 401};
+  return std::ranges::count(tried, SIMGRID_VERSION / 100) > 0 ? Driver::fast : Driver::documented;
+}
 
 std::unique_ptr<Network> make_simgrid_network(const Topology& topology, double precision,
                                               Driver driver) {

@@ -10,7 +10,7 @@ namespace restitch::sim {
 /// How flows are handed to SimGrid. Both give the same times.
 enum class Driver : std::uint8_t {
   documented,  // a Comm for each flow; in 3.32 each completion scans all unfinished Comms
-  fast,        // one Comm, restarted, whose actions are collected from the model; only for 3.32
+  fast,        // one Comm, restarted, whose actions are collected from the model; undocumented
 };
 
 /// The fastest driver that is known to work with the installed SimGrid.
