@@ -8,6 +8,9 @@
 
 #include "gui/model/words.hpp"
 #include "gui/window/main_window.hpp"
+#include "restitch/base/draft.hpp"
+#include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::gui {
 namespace {
@@ -107,7 +110,10 @@ int run_program(int argc, char** argv) {
   const Arguments arguments = read_arguments(argc, argv);
   const bool exporting = !arguments.export_path.isEmpty();
   std::optional<QTemporaryDir> runtime;  // Qt warns where a batch job has none
+  remove_drafts_on_signals();
   if (exporting) {
+    protect_inputs();  // the window, in contrast, saves over the scenario that it opened
+    note_output(arguments.export_path.toStdString());
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("XDG_RUNTIME_DIR", runtime.emplace().path().toLocal8Bit());
   }
@@ -141,7 +147,7 @@ int main(int argc, char** argv) {
   try {
     return restitch::gui::run_program(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "restitch-gui: %s\n", error.what());
+    std::fprintf(stderr, "restitch-gui: %s\n", restitch::printable_lines(error.what()).c_str());
     return restitch::gui::exit_status_of(error);
   }
 }

@@ -2,8 +2,11 @@
 
 #include <QFontMetricsF>
 #include <QGuiApplication>
+#include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::gui {
 namespace {
@@ -15,6 +18,12 @@ QFont font_of(const Type& type) {
   font.setHintingPreference(QFont::PreferVerticalHinting);  // the same widths at any scale
   font.setStyleStrategy(QFont::NoSubpixelAntialias);
   return font;
+}
+
+/// A font has nothing to draw for a control character, and SVG forbids most.
+QString spelt_out(const QString& text, std::string (*spell)(std::string_view) = printable) {
+  if (std::ranges::all_of(text, [](QChar c) { return c.isPrint(); })) return text;
+  return QString::fromStdString(spell(text.toStdString()));
 }
 
 }  // namespace
@@ -55,16 +64,16 @@ void Ink::set_smooth(bool smooth) {
 }
 
 double Ink::width(const QString& text, const Type& type) {
-  return QFontMetricsF(font_of(type)).horizontalAdvance(text);
+  return QFontMetricsF(font_of(type)).horizontalAdvance(spelt_out(text));
 }
 
 double Ink::text(const QRectF& area, const QString& text, const Type& type) {
   const QFont font = font_of(type);
   const QFontMetricsF metrics(font);
-  QString shown = text;
-  double advance = metrics.horizontalAdvance(text);
+  QString shown = spelt_out(text);
+  double advance = metrics.horizontalAdvance(shown);
   if (advance > area.width() + 0.5) {
-    shown = metrics.elidedText(text, Qt::ElideRight, area.width());
+    shown = metrics.elidedText(shown, Qt::ElideRight, area.width());
     advance = metrics.horizontalAdvance(shown);
   }
   const double spare = area.width() - advance;
@@ -97,7 +106,8 @@ void Ink::upright_text(const QRectF& area, const QString& text, const Type& type
 void Ink::paragraph(const QRectF& area, const QString& text, const Type& type) {
   painter_.setFont(font_of(type));
   painter_.setPen(type.color);
-  painter_.drawText(area, static_cast<int>(type.align | Qt::AlignVCenter) | Qt::TextWordWrap, text);
+  painter_.drawText(area, static_cast<int>(type.align | Qt::AlignVCenter) | Qt::TextWordWrap,
+                    spelt_out(text, printable_lines));
 }
 
 void Ink::fill(const QRectF& area, const QColor& color) {

@@ -9,6 +9,7 @@
 
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
+#include "restitch/base/unicode.hpp"
 
 namespace restitch::gui {
 
@@ -120,7 +121,7 @@ void View::export_to(const QString& path, QSize size) {
     svg.setResolution(96);
     svg.setSize(size);
     svg.setViewBox(QRect({}, size));
-    svg.setTitle(session_.name().toHtmlEscaped());
+    svg.setTitle(QString::fromStdString(printable(session_.name().toStdString())).toHtmlEscaped());
     svg.setDescription("Drawn by Restitch");
     draw_on(svg);
     // Qt names one family only, which the reader's machine may lack.

@@ -225,5 +225,32 @@ TEST(GuiCommand, ExportsWithoutADisplayAndRefusesBadInput) {
   EXPECT_EQ(gui({}).status, 3);
 }
 
+TEST(GuiCommand, AnExportKeepsItsInputsAndSpellsOutControlCharacters) {
+  const test::TempFolder folder;
+  const std::string site = folder.write("site.svg", "cluster: {preset: ideal}");
+  const std::string file = folder.write("s\x1b.yaml", R"(
+name: &odd "a\e\x7f\x9b\0\uffffz"
+cluster: {from: site.svg}
+redistribute:
+  source: {mesh: [2], placements: [Shard(0)]}
+  target: {mesh: [2], placements: [Shard(1)]}
+  tensors: [{name: *odd, shape: [4, 4], dtype: bf16}])");
+  const std::string gui = test::program("restitch-gui");
+  const test::Outcome refused = test::execute({gui, file, "--export", site});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("s\\u001b.yaml"));
+  EXPECT_EQ(read_text(site), "cluster: {preset: ideal}");
+
+  const std::string out = folder.path("out.svg");
+  for (const char* view : {"sends", "timeline", "compare", "stamps"}) {
+    ASSERT_EQ(test::execute({gui, file, "--view", view, "--export", out}).status, 0);
+    const std::string svg = read_text(out);
+    EXPECT_TRUE(QSvgRenderer(QByteArray::fromStdString(svg)).isValid());
+    for (const char* raw : {"\x1b", "\x7f", "\u009b"})
+      EXPECT_THAT(svg, testing::Not(HasSubstr(raw)));
+  }
+  EXPECT_THAT(read_text(out), HasSubstr(R"(a\u001b\u007f\u009b\u0000\uffffz)"));
+}
+
 }  // namespace
 }  // namespace restitch::gui
