@@ -16,9 +16,20 @@ double shrink_factor(const Settings& settings, const Workload& workload) {
       1.0, static_cast<double>(std::get<Index>(*settings.scale)) / static_cast<double>(bytes));
 }
 
+bool is_library_baseline(const Schedule& schedule) {
+  return schedule.timed_as_library && !schedule.library;
+}
+
 Attempt predicted_attempt(Plan plan, const Timer& predict) {
   Attempt attempt;
-  if (predict) attempt.predicted_seconds = predict(*plan.job, plan.schedule);
+  if (predict && is_library_baseline(plan.schedule)) {
+    Schedule own_sends = plan.schedule;
+    own_sends.timed_as_library = own_sends.one_sided = false;
+    attempt.predicted_seconds = predict(*plan.job, own_sends);
+    attempt.note = "predicted as our own sends, which are what runs; `run` times it as a library";
+  } else if (predict) {
+    attempt.predicted_seconds = predict(*plan.job, plan.schedule);
+  }
   attempt.plan = std::move(plan);
   return attempt;
 }
@@ -51,6 +62,9 @@ Case saved_case(Saved saved, const Request& request, const Settings& settings,
   loaded.ours = predicted_attempt(std::move(saved.plan), predict);
   if (!predict && saved.trace && saved.trace->origin == "simulated" && request.settings.empty()) {
     loaded.ours.predicted_seconds = saved.trace->seconds;
+    if (is_library_baseline(loaded.ours.plan->schedule)) {
+      loaded.ours.note = "the file's prediction is for a library, but our own sends are what runs";
+    }
   }
   add_nccl_attempt(loaded, settings, predict);
   return loaded;
@@ -100,6 +114,11 @@ std::vector<Case> load_cases(std::string_view text, const Request& request,
     if (sweep.has_axes()) cases.back().point = sweep.values(point);
   }
   return cases;
+}
+
+Platform platform_of(const Settings& settings, const Backend& backend, const World& world) {
+  return {settings.backend_name(), backend.hardware(), world.processes(), backend.environment(),
+          backend.notes()};
 }
 
 void run_case(Case& planned, Backend& backend, World& world, const Method& method) {

@@ -16,6 +16,8 @@ Case plan_case(Scenario scenario, const std::string& strategy, const Settings& s
 std::vector<Case> load_cases(std::string_view text, const Request& request,
                              const Settings& settings, const Timer& predict);
 
+Platform platform_of(const Settings& settings, const Backend& backend, const World& world);
+
 /// Measures the plans of a case that this back end can run. Every process must call it.
 void run_case(Case& planned, Backend& backend, World& world, const Method& method);
 

@@ -95,6 +95,24 @@ std::string line_text(std::string_view label, std::string_view text) {
   return fmt::format("  {:<14}{}\n", label, text);
 }
 
+std::string environment_text(const Platform& platform) {
+  std::string text;
+  for (const Variable& variable : platform.environment) {
+    text += line_text(text.empty() ? "environment" : "",
+                      fmt::format("{}={} ({})", variable.name, variable.value,
+                                  variable.from_user ? "yours" : "our default"));
+  }
+  return text;
+}
+
+std::vector<std::string> notes_of(const Case& outcome, const Platform& platform) {
+  std::vector<std::string> notes = platform.notes;
+  if (!outcome.ours.note.empty()) notes.push_back(outcome.ours.note);
+  if (const auto& m = outcome.ours.measured)
+    notes.insert(notes.end(), m->notes.begin(), m->notes.end());
+  return notes;
+}
+
 std::string slowest_ranks_text(std::vector<RankTimes> ranks) {
   const std::size_t all = ranks.size();
   std::ranges::stable_sort(ranks, std::greater{}, [](const auto& r) { return r.finish.median; });
@@ -125,7 +143,12 @@ Json to_json(const Case& outcome, const Platform& platform) {
   out["hardware"] = platform.hardware;
   out["processes"] = platform.processes;
   out["scale"] = scale_of(outcome);
-  out["notes"] = Json::array();
+  out["environment"] = Json::object();
+  for (const Variable& variable : platform.environment) {
+    out["environment"][variable.name] = {{"value", variable.value},
+                                         {"set_by", variable.from_user ? "user" : "restitch"}};
+  }
+  out["notes"] = notes_of(outcome, platform);
   if (scale_of(outcome) != 1) out["notes"].push_back(scale_text(outcome));
   add_attempt(outcome.ours, out);
   if (outcome.nccl) add_attempt(*outcome.nccl, out["nccl"]);
@@ -142,6 +165,8 @@ std::string to_text(const Case& outcome, const Platform& platform) {
                                         counted_text(std::ssize(m.ranks), "rank", "ranks"),
                                         counted_text(m.devices, "device", "devices"),
                                         counted_text(platform.processes, "process", "processes")));
+  text += environment_text(platform);
+  for (const std::string& note : notes_of(outcome, platform)) text += line_text("note", note);
   if (scale_of(outcome) != 1) text += line_text("size", scale_text(outcome));
   text += line_text("values", values_text(m.findings)) + faults_text(ours);
   text += line_text("measured", seconds_text(m.seconds));
@@ -174,6 +199,9 @@ std::string to_text(const std::vector<Case>& outcomes, const Platform& platform)
       notes += fmt::format("Skipped {}: {}\n", name, c.ours.skipped);
       continue;
     }
+    for (const std::string& note : notes_of(c, platform)) {
+      if (notes.find(note) == std::string::npos) notes += fmt::format("Note: {}\n", note);
+    }
     const Statistics& seconds = c.ours.measured->seconds;
     rows.push_back({name, values_text(c.ours.measured->findings),
                     fmt::format("{:.3g}", scale_of(c)), format_seconds(seconds.median),
@@ -189,9 +217,9 @@ std::string to_text(const std::vector<Case>& outcomes, const Platform& platform)
       notes += fmt::format("NCCL's own {} was not run: {}\n", name, c.nccl->skipped);
     }
   }
-  return fmt::format("Measured on {} ({}, {})\n{}{}", platform.backend, platform.hardware,
+  return fmt::format("Measured on {} ({}, {})\n{}{}{}", platform.backend, platform.hardware,
                      counted_text(platform.processes, "process", "processes"),
-                     format_table(rows, 2), notes);
+                     environment_text(platform), format_table(rows, 2), notes);
 }
 
 std::string json_line(const Json& document) {

@@ -15,6 +15,7 @@ struct Attempt {
   std::optional<double> predicted_seconds;
   std::optional<Measurement> measured;
   std::string skipped;  // why there is no measurement
+  std::string note;     // on the prediction
 
   [[nodiscard]] bool failed() const { return measured && measured->findings.mismatches > 0; }
 };
@@ -35,6 +36,8 @@ struct Platform {
   std::string backend;
   std::string hardware;
   int processes = 1;
+  std::vector<Variable> environment;
+  std::vector<std::string> notes;
 };
 
 Json to_json(const Case& outcome, const Platform& platform);

@@ -92,7 +92,8 @@ int self_test(const Request& request, const Frontend& frontend) {
   Request given = request;
   if (given.backend.empty()) given.backend = "gpu";
   if (given.samples.empty()) given.samples = "3";
-  const Settings settings = read_settings(given);
+  Settings settings = read_settings(given);
+  settings.method.any_hosts = true;
   World world(settings.timeout);
   const std::unique_ptr<Backend> backend = settings.make_backend(world);
   constexpr int most_ranks = 8;
@@ -116,9 +117,8 @@ int self_test(const Request& request, const Frontend& frontend) {
   const Index bytes = settings.gpu ? Index{512} << 20 : Index{32} << 20;
   const std::vector<KernelRate> rates = measure_kernel_rates(*backend, world, bytes);
   if (world.process() == 0) {
-    frontend.print(self_test_text(cases, rates,
-                                  {settings.backend_name(), backend->hardware(), world.processes()},
-                                  request.json));
+    frontend.print(
+        self_test_text(cases, rates, platform_of(settings, *backend, world), request.json));
   }
   world.barrier("to finish");
   return std::ranges::any_of(cases, &Case::failed) ? 1 : 0;

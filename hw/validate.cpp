@@ -46,8 +46,7 @@ int validate(const Request& request, const Frontend& frontend) {
   }
 
   if (world.process() == 0) {
-    frontend.print(cases_text(
-        cases, {settings.backend_name(), backend->hardware(), world.processes()}, request.json));
+    frontend.print(cases_text(cases, platform_of(settings, *backend, world), request.json));
     if (!request.trace.empty()) {
       const Attempt& run = cases.front().ours;
       write_atomically(request.trace, [&](std::ostream& out) {

@@ -2,6 +2,7 @@
 
 #include "restitch/base/progress.hpp"
 #include "restitch/planner/strategy.hpp"
+#include "restitch/program/groups.hpp"
 #include "sim/child.hpp"
 #include "sim/replay.hpp"
 
@@ -24,11 +25,30 @@ double clock_precision(const Job& job, const Schedule& schedule) {
   return std::max(1e-12, longest * 1e-12);
 }
 
+/// An operation lasts from the start of its first part to the end of its last.
+std::vector<Span> spans_of_origins(std::span<const Span> parts, const program::Groups& groups,
+                                   std::size_t operations) {
+  std::vector<Span> spans(operations, {.start = unlimited});
+  for (int id = 0; id < std::ssize(parts); ++id) {
+    Span& span = spans[groups.origin(id)];
+    span.end = std::max(span.end, parts[id].end);
+    if (parts[id].start >= span.start) continue;
+    int cause = parts[id].cause;
+    while (cause != no_operation && groups.origin(cause) >= groups.origin(id))
+      cause = parts[cause].cause;
+    span.start = parts[id].start;
+    span.cause = cause == no_operation ? cause : groups.origin(cause);
+  }
+  return spans;
+}
+
 }  // namespace
 
 Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
+  const program::Groups groups = program::Groups::to_time(job, schedule);
+  const Schedule& issued = groups.schedule();
   Trace trace{.origin = "simulated"};
-  const std::size_t count = schedule.operations.size();
+  const std::size_t count = issued.operations.size();
   if (count == 0) return trace;
   const SharedMemory counter(sizeof(std::atomic<int>));
   const SharedMemory results(count * sizeof(Span));
@@ -38,11 +58,11 @@ Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
       [&] {
         // Never destroyed: SimGrid's own clean-up is slow, and the process is about to end.
         static Network* const network =
-            make_simgrid_network(job.topology, clock_precision(job, schedule), driver).release();
-        replay(job, schedule, *network, spans, started);
+            make_simgrid_network(job.topology, clock_precision(job, issued), driver).release();
+        replay(job, issued, *network, spans, started);
       },
       [&] { report_progress("simulating", started.load() / static_cast<double>(count)); });
-  trace.spans.assign(spans.begin(), spans.end());
+  trace.spans = spans_of_origins(spans, groups, schedule.operations.size());
   trace.seconds = std::ranges::max(trace.spans, {}, &Span::end).end;
   // A plan that meets the floor exactly must not seem to beat it by the clock's rounding.
   if (trace.seconds < job.floor.seconds && trace.seconds > job.floor.seconds * (1 - 1e-9))

@@ -8,8 +8,8 @@
 
 namespace restitch::sim {
 
-/// Runs a verified schedule in SimGrid, in a forked child: SimGrid allows one simulation per
-/// process. Call it from a process with one thread. Throws BackendError.
+/// Runs the groups of a verified schedule in SimGrid, in a forked child: SimGrid allows one
+/// simulation per process. Call it from a process with one thread. Throws BackendError.
 Trace simulate(const Job& job, const Schedule& schedule, Driver driver = best_driver());
 
 struct Run {

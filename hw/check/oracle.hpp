@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "hw/kernel/stamp.hpp"
-#include "hw/program/arena.hpp"
+#include "hw/program/tasks.hpp"
+#include "restitch/program/buffers.hpp"
 
 // What each buffer holds before and after a run. It follows from the layouts alone: nothing here
 // reads the demand or the schedule.
@@ -12,8 +13,9 @@ namespace restitch::hw {
 
 struct Stamps {
   struct Owner {
-    const Storage* storage = nullptr;
+    const program::Storage* storage = nullptr;
     Rank rank = 0;
+    int buffer = 0;
   };
 
   std::vector<Stamp> tasks;
@@ -22,9 +24,14 @@ struct Stamps {
   [[nodiscard]] Index bytes() const;
 };
 
-/// The stamps of all buffers with this role. Those of outputs include their padding.
-Stamps make_stamps(const Workload& workload, const Storages& storages, const Arena& arena,
-                   const std::vector<Rank>& ranks, Storage::Role role);
+/// The stamps of all buffers with this role. Those of outputs include their padding. The copies of
+/// one buffer must lie evenly apart.
+Stamps make_stamps(const Workload& workload, const program::Storages& storages,
+                   const program::BufferTable& buffers, const Memory& memory,
+                   const std::vector<Rank>& ranks, program::Buffer::Role role);
+
+/// The relative error that NCCL may make: for a mean it rounds each term divided, not the sum.
+float library_tolerance(const Collective& collective);
 
 /// The elements that lack their stamp.
 struct Mismatches {

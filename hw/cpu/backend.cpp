@@ -1,14 +1,18 @@
 #include "hw/run/backend.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
-#include "hw/cpu/runner.hpp"
+#include "hw/cpu/courier.hpp"
+#include "hw/cpu/kernels.hpp"
+#include "restitch/base/quantity.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -43,6 +47,39 @@ Index free_host_memory() {
   return std::min(free, kernel_figure(root / "memory/memory.limit_in_bytes").value_or(free));
 }
 
+class HostMemory final : public DeviceMemory {
+ public:
+  explicit HostMemory(Index bytes)
+      : bytes_(std::max<Index>(bytes, 1)),
+        data_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (data_ != MAP_FAILED) return;
+    throw BackendError(fmt::format("cannot allocate {}: {}; --scale shrinks the tensors",
+                                   format_bytes(static_cast<double>(bytes)), std::strerror(errno)));
+  }
+  ~HostMemory() override { munmap(data_, bytes_); }
+  HostMemory(const HostMemory&) = delete;
+  HostMemory& operator=(const HostMemory&) = delete;
+
+  [[nodiscard]] char* data() const override { return static_cast<char*>(data_); }
+  void launch(const Kernel& kernel) override { run_on_host(kernel); }
+  void write_stamps(const std::vector<Stamp>& stamps) override { write_stamps_on_host(stamps); }
+  Mismatches check_stamps(const std::vector<Stamp>& stamps) override {
+    return check_stamps_on_host(stamps);
+  }
+  Bits read(Address address, DType dtype) override {
+    return load_element(memory_at(address), dtype);
+  }
+  double time_plain_copy(Ends ends, Index bytes) override {
+    const Clock::time_point start = Clock::now();
+    std::memcpy(memory_at(ends.to), memory_at(ends.from), bytes);
+    return seconds_since(start);
+  }
+
+ private:
+  std::size_t bytes_;
+  void* data_;
+};
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(World& world) : world_(world) {}
@@ -51,15 +88,16 @@ class CpuBackend final : public Backend {
     return fmt::format("CPU, {} hardware threads", std::thread::hardware_concurrency());
   }
   [[nodiscard]] int devices() const override { return max_cpu_devices; }
-  [[nodiscard]] MemoryPool memory(int /*index*/) const override {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    return {fmt::format("machine {}", host.data()), free_host_memory()};
+  [[nodiscard]] MemoryPool pool(int /*index*/) const override {
+    return {"machine " + host_name(), free_host_memory()};
   }
-  [[nodiscard]] Index slice_bytes() const override { return Index{64} << 10; }
-  [[nodiscard]] bool has_nccl() const override { return false; }
-  std::unique_ptr<Runner> load(std::shared_ptr<const Programs> programs) override {
-    return make_cpu_runner(world_, std::move(programs));
+  std::unique_ptr<DeviceMemory> allocate(int /*index*/, Index bytes) override {
+    return std::make_unique<HostMemory>(bytes);
+  }
+  std::unique_ptr<Runner> load(const std::shared_ptr<const Team>& team,
+                               std::vector<Memory> memory) override {
+    return make_cpu_runner(parts_of(team, world_.process(), std::move(memory)), world_.timeout(),
+                           std::make_unique<Courier>(world_, team));
   }
 
  private:

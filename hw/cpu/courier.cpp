@@ -11,10 +11,17 @@ constexpr int window_pieces = 4;
 
 }  // namespace
 
-void Courier::start(const World::Transfer& message) {
-  Channel& channel = channels_[{message.sends, message.process, message.tag}];
+void Courier::start(Lane lane, const program::Message& message, char* data, void* owner) {
+  const int own = team_->device_of[message.rank];
+  const int peer = team_->device_of[message.peer];
+  const int from = (message.sends ? own : peer) % max_cpu_devices;
+  const int to = (message.sends ? peer : own) % max_cpu_devices;
+  const int tag = 2 * (from * max_cpu_devices + to) + (lane == Lane::nvlink ? 1 : 0);
+  const World::Transfer whole{message.sends, team_->seats[peer].process, tag, data, message.bytes,
+                              owner};
+  Channel& channel = channels_[{whole.sends, whole.process, tag}];
   const Index pieces = std::max<Index>(ceil_div(message.bytes, piece_bytes), 1);
-  channel.parcels.push_back({message, &channel, pieces, pieces});
+  channel.parcels.push_back({whole, &channel, pieces, pieces});
   ++messages_;
   fill_window(channel);
 }

@@ -5,23 +5,25 @@
 #include <tuple>
 #include <vector>
 
+#include "hw/cpu/runner.hpp"
+#include "hw/program/team.hpp"
 #include "hw/run/world.hpp"
 
 namespace restitch::hw {
 
+/// So many that an MPI tag can name both devices and the lane. Further ranks share them.
+inline constexpr int max_cpu_devices = 128;
+
 /// Carries messages between processes as NCCL does: in small pieces, with a few under way on each
 /// channel. Given a large message whole, MPI over TCP first asks the receiver, whose answer queues
 /// behind all that it is sending itself, so the two directions of a link take turns.
-class Courier {
+class Courier final : public Transport {
  public:
-  explicit Courier(World& world) : world_(world) {}
+  Courier(World& world, std::shared_ptr<const Team> team) : world_(world), team_(std::move(team)) {}
 
-  /// As World::start, for any size.
-  void start(const World::Transfer& message);
-  /// Moves the messages on, and adds to `ended` the owners of those that have. Returns whether any
-  /// piece has ended.
-  bool poll(std::vector<void*>& ended);
-  [[nodiscard]] bool idle() const { return messages_ == 0; }
+  void start(Lane lane, const program::Message& message, char* data, void* owner) override;
+  bool poll(std::vector<void*>& ended) override;
+  [[nodiscard]] bool idle() const override { return messages_ == 0; }
 
  private:
   struct Channel;
@@ -40,6 +42,7 @@ class Courier {
   void fill_window(Channel& channel);
 
   World& world_;
+  std::shared_ptr<const Team> team_;
   std::map<std::tuple<bool, int, int>, Channel> channels_;  // by direction, process and tag
   Index messages_ = 0;
 };

@@ -35,7 +35,7 @@ struct HostRun {
   }
 };
 
-void move_on_host(char* arena, const Move& move) {
+void move_on_host(const Move& move) {
   const Effect& effect = move.effect;
   const Walk& walk = move.walk;
   const Index to_bytes = size_of(effect.to);
@@ -44,7 +44,7 @@ void move_on_host(char* arena, const Move& move) {
   const std::uint32_t together = adjacent ? walk.extent[0] : 1;
   for (std::uint32_t item = 0; item < walk.items(); item += together) {
     const Ends ends = walk.at(item);
-    const HostRun run{arena + ends.from, arena + ends.to, Index{together} * move.width};
+    const HostRun run{memory_at(ends.from), memory_at(ends.to), Index{together} * move.width};
     if (effect.kind == Effect::Kind::set) {
       std::memset(run.to, effect.operand, run.elements * to_bytes);
     } else if (effect.is_plain_copy()) {
@@ -57,29 +57,29 @@ void move_on_host(char* arena, const Move& move) {
 
 }  // namespace
 
-void run_on_host(char* arena, const Kernel& kernel) {
-  for (const Move& move : kernel.moves) move_on_host(arena, move);
+void run_on_host(const Kernel& kernel) {
+  for (const Move& move : kernel.moves) move_on_host(move);
   for (const Quantize& task : kernel.quantizes) {
     for (std::uint32_t chunk = 0; chunk < chunks_of(task); ++chunk) {
-      QuantizeThread(arena, task, chunk, 0, 1).write(largest_in_block(arena, &task, chunk, 0, 1));
+      QuantizeThread(task, chunk, 0, 1).write(largest_in_block(&task, chunk, 0, 1));
     }
   }
 }
 
-void write_stamps_on_host(char* arena, const std::vector<Stamp>& stamps) {
+void write_stamps_on_host(const std::vector<Stamp>& stamps) {
   for (const Stamp& stamp : stamps) {
     visit_items(stamp.walk, [&](std::uint32_t /*item*/, Ends ends) {
-      write_stamp(arena, stamp.pattern, stamp.dtype, ends);
+      write_stamp(stamp.pattern, stamp.dtype, ends);
     });
   }
 }
 
-Mismatches check_stamps_on_host(const char* arena, const std::vector<Stamp>& stamps) {
+Mismatches check_stamps_on_host(const std::vector<Stamp>& stamps) {
   Mismatches found;
   for (std::size_t task = 0; task < stamps.size(); ++task) {
     const Stamp& stamp = stamps[task];
     visit_items(stamp.walk, [&](std::uint32_t item, Ends ends) {
-      if (has_stamp(arena, stamp.pattern, stamp.dtype, stamp.tolerance, ends)) return;
+      if (has_stamp(stamp.pattern, stamp.dtype, stamp.tolerance, ends)) return;
       if (found.count++ == 0) found = {1, task, item};
     });
   }

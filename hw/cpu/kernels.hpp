@@ -7,8 +7,8 @@
 
 namespace restitch::hw {
 
-void run_on_host(char* arena, const Kernel& kernel);
-void write_stamps_on_host(char* arena, const std::vector<Stamp>& stamps);
-Mismatches check_stamps_on_host(const char* arena, const std::vector<Stamp>& stamps);
+void run_on_host(const Kernel& kernel);
+void write_stamps_on_host(const std::vector<Stamp>& stamps);
+Mismatches check_stamps_on_host(const std::vector<Stamp>& stamps);
 
 }  // namespace restitch::hw

@@ -1,25 +1,24 @@
-// Each lane of each device is a thread. A message within the process is copied by the end that
+// Each lane of each program is a thread. A message within the process is copied by the end that
 // reaches it second, which then notifies both. A message between processes is handed to the calling
-// thread, the only one that uses MPI. Every signal is a count that only grows, so nothing is reset
-// between runs.
+// thread, the only one that uses the transport. Every signal is a count that only grows, so nothing
+// is reset between runs.
 #include "hw/cpu/runner.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <deque>
 #include <limits>
-#include <map>
 #include <mutex>
 #include <thread>
+#include <unordered_map>
 #include <utility>
 
-#include "hw/cpu/courier.hpp"
 #include "hw/cpu/kernels.hpp"
-#include "restitch/base/quantity.hpp"
+#include "hw/run/world.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -64,41 +63,10 @@ class Count {
   bool cancelled_ = false;
 };
 
-class HostMemory {
- public:
-  explicit HostMemory(Index bytes)
-      : bytes_(std::max<Index>(bytes, 1)),
-        data_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (data_ != MAP_FAILED) return;
-    throw BackendError(fmt::format("cannot allocate {}: {}; --scale shrinks the tensors",
-                                   format_bytes(static_cast<double>(bytes)), std::strerror(errno)));
-  }
-  ~HostMemory() { munmap(data_, bytes_); }
-  HostMemory(const HostMemory&) = delete;
-  HostMemory& operator=(const HostMemory&) = delete;
-
-  [[nodiscard]] char* data() const { return static_cast<char*>(data_); }
-
- private:
-  std::size_t bytes_;
-  void* data_;
-};
-
 struct HostLane {
-  std::vector<int> stages;
-  Count ended_stages;
+  std::vector<int> steps;
+  Count ended_steps;
   Count ended_messages;
-};
-
-struct HostDevice {
-  explicit HostDevice(const Program& given)
-      : program(given), memory(given.arena_bytes), intervals(given.stages.size()) {}
-
-  const Program& program;
-  HostMemory memory;
-  std::array<HostLane, lane_count> lanes;
-  std::vector<int> place_in_lane;  // by stage
-  std::vector<Interval> intervals;
 };
 
 /// Both ends of a message. An end in another process has no lane.
@@ -114,26 +82,44 @@ struct Meeting {
   }
 };
 
+struct HostStep {
+  int place_in_lane = 0;
+  std::vector<Kernel> kernels;
+  std::vector<Meeting*> meetings;  // by message
+  Interval interval;
+};
+
+struct HostPart {
+  Part given;
+  std::array<HostLane, lane_count> lanes;
+  std::vector<HostStep> steps;
+};
+
+/// A message for the transport.
+struct Posting {
+  Lane lane = Lane::network;
+  const program::Message* message = nullptr;
+  Meeting* meeting = nullptr;
+};
+
 class CpuRunner final : public Runner {
  public:
-  CpuRunner(World& world, std::shared_ptr<const Programs> programs)
-      : world_(world), courier_(world), programs_(std::move(programs)) {
-    int messages = 0;
-    for (int id = 0; id < std::ssize(*programs_); ++id) {
-      const Program& program = (*programs_)[id];
-      if (program.seat.process != world.process()) continue;
-      devices_.try_emplace(id, program);
-      for (const Stage& stage : program.stages) {
-        for (const Message& m : stage.messages) messages = std::max(messages, m.id + 1);
-      }
+  CpuRunner(std::vector<Part> parts, double timeout, std::unique_ptr<Transport> transport)
+      : timeout_(timeout), transport_(std::move(transport)) {
+    for (const Part& part : parts) {
+      require_memory_of(*part.program, part.memory);
+      ranks_.insert(ranks_.end(), part.program->ranks.begin(), part.program->ranks.end());
     }
-    meetings_ = std::vector<Meeting>(messages);
-    for (auto& [id, device] : devices_) index(device);
+    std::ranges::sort(ranks_);
+    for (Part& part : parts) {
+      parts_.emplace_back().given = std::move(part);
+      prepare(parts_.back());
+    }
     try {
-      for (auto& [id, device] : devices_) {
-        for (HostLane& lane : device.lanes) {
-          if (lane.stages.empty()) continue;
-          threads_.emplace_back(&CpuRunner::serve, this, id, std::ref(device), std::ref(lane));
+      for (HostPart& part : parts_) {
+        for (HostLane& lane : part.lanes) {
+          if (lane.steps.empty()) continue;
+          threads_.emplace_back(&CpuRunner::serve, this, std::ref(part), std::ref(lane));
         }
       }
     } catch (const std::system_error& error) {
@@ -152,84 +138,78 @@ class CpuRunner final : public Runner {
       unfinished_ = times * std::ssize(threads_);
     }
     allowed_runs_.add(times);
-    const double limit = world_.timeout() * times;
+    const double limit = timeout_ * times;
     for (Clock::time_point busy = start_;;) {
-      // MPI moves data only inside its calls: spin while that pays, then poll at intervals.
+      // A transport moves data only inside its calls: spin while that pays, then poll at intervals.
       double pause = limit - seconds_since(start_);
-      if (!courier_.idle()) pause = seconds_since(busy) < 20e-6 ? 0 : 50e-6;
+      if (transport_ && !transport_->idle()) pause = seconds_since(busy) < 20e-6 ? 0 : 50e-6;
       std::unique_lock lock(mutex_);
       if (pause > 0) {
         wake_.wait_for(lock, std::chrono::duration<double>(pause),
                        [&] { return unfinished_ == 0 || !outbox_.empty(); });
       }
       if (unfinished_ == 0) return seconds_since(start_);
-      const std::vector<World::Transfer> fresh = std::exchange(outbox_, {});
+      const std::vector<Posting> fresh = std::exchange(outbox_, {});
       lock.unlock();
-      if (pump(fresh)) busy = Clock::now();
+      if (transport_ && pump(fresh)) busy = Clock::now();
       if (seconds_since(start_) > limit) throw_if_stalled();
     }
   }
 
-  double run_traced(std::vector<Interval>& stages) override {
+  double run_traced(std::vector<Interval>& steps) override {
     const double seconds = run(1);
-    for (const auto& [id, device] : devices_) {
-      stages.insert(stages.end(), device.intervals.begin(), device.intervals.end());
+    for (const HostPart& part : parts_) {
+      for (const HostStep& step : part.steps) steps.push_back(step.interval);
     }
     return seconds;
   }
 
-  void launch(int device, const Kernel& kernel) override { run_on_host(arena(device), kernel); }
-  void write_stamps(int device, const std::vector<Stamp>& stamps) override {
-    write_stamps_on_host(arena(device), stamps);
-  }
-  Mismatches check_stamps(int device, const std::vector<Stamp>& stamps) override {
-    return check_stamps_on_host(arena(device), stamps);
-  }
-  Bits read(int device, Address address, DType dtype) override {
-    return load_element(arena(device) + address, dtype);
-  }
-  double time_plain_copy(int device, Ends ends, Index bytes) override {
-    const Clock::time_point start = Clock::now();
-    std::memcpy(arena(device) + ends.to, arena(device) + ends.from, bytes);
-    return seconds_since(start);
-  }
-
  private:
-  [[nodiscard]] char* arena(int device) const { return devices_.at(device).memory.data(); }
+  [[nodiscard]] bool is_local(Rank rank) const { return std::ranges::binary_search(ranks_, rank); }
 
-  void index(HostDevice& device) {
-    for (const Stage& stage : device.program.stages) {
-      HostLane& lane = device.lanes[static_cast<int>(stage.lane)];
-      lane.stages.push_back(static_cast<int>(device.place_in_lane.size()));
-      device.place_in_lane.push_back(static_cast<int>(lane.stages.size()) - 1);
-      for (const Message& message : stage.messages) {
-        meetings_[message.id].data[message.sends] = device.memory.data() + message.address;
-        meetings_[message.id].lanes[message.sends] = &lane;
+  void prepare(HostPart& part) {
+    const Memory& memory = part.given.memory;
+    for (const program::Step& step : part.given.program->steps) {
+      if (step.call) throw InputError("only a GPU can run NCCL's own call");
+      HostLane& lane = part.lanes[static_cast<int>(step.lane)];
+      lane.steps.push_back(static_cast<int>(part.steps.size()));
+      HostStep& prepared = part.steps.emplace_back();
+      prepared.place_in_lane = static_cast<int>(lane.steps.size()) - 1;
+      for (const program::Kernel& kernel : step.kernels) {
+        prepared.kernels.push_back(compile(kernel, memory));
+      }
+      for (const program::Message& message : step.messages) {
+        if (!transport_ && !is_local(message.peer)) {
+          throw InputError(
+              fmt::format("rank {} has no transport to reach rank {}", message.rank, message.peer));
+        }
+        Meeting* meeting = prepared.meetings.emplace_back(&meetings_[message.id]);
+        meeting->data[message.sends] = data_of(message, memory);
+        meeting->lanes[message.sends] = &lane;
       }
     }
   }
 
-  void serve(int id, HostDevice& device, HostLane& lane) try {
+  void serve(HostPart& part, HostLane& lane) try {
     Index messages = 0;
     for (Index run = 0;; ++run) {
       allowed_runs_.wait_for(run + 1);
-      for (HostLane& other : device.lanes) {
-        other.ended_stages.wait_for(run * std::ssize(other.stages));
-      }
-      for (const int index : lane.stages) {
-        const Stage& stage = device.program.stages[index];
+      for (HostLane& other : part.lanes) other.ended_steps.wait_for(run * std::ssize(other.steps));
+      for (const int index : lane.steps) {
+        const program::Step& step = part.given.program->steps[index];
         for (int on = 0; on < lane_count; ++on) {
-          if (stage.after[on] == no_stage) continue;
-          HostLane& other = device.lanes[on];
-          other.ended_stages.wait_for(run * std::ssize(other.stages) +
-                                      device.place_in_lane[stage.after[on]] + 1);
+          if (step.after[on] == program::none) continue;
+          HostLane& other = part.lanes[on];
+          other.ended_steps.wait_for(run * std::ssize(other.steps) +
+                                     part.steps[step.after[on]].place_in_lane + 1);
         }
-        device.intervals[index].start = seconds_since(start_);
-        run_on_host(device.memory.data(), stage.kernel);
-        post(id, stage);
-        lane.ended_messages.wait_for(messages += std::ssize(stage.messages));
-        device.intervals[index].end = seconds_since(start_);
-        lane.ended_stages.add();
+        HostStep& prepared = part.steps[index];
+        prepared.interval.start = seconds_since(start_);
+        for (const Kernel& kernel : prepared.kernels) run_on_host(kernel);
+        post(step, prepared);
+        lane.ended_messages.wait_for(messages += std::ssize(step.messages));
+        prepared.interval.end = seconds_since(start_);
+        lane.ended_steps.add();
       }
       const std::lock_guard lock(mutex_);
       if (--unfinished_ == 0) wake_.notify_one();
@@ -239,36 +219,32 @@ class CpuRunner final : public Runner {
   }
 
   /// Announces every message of the group before it copies any, since they progress together.
-  void post(int id, const Stage& stage) {
-    std::vector<const Message*> to_copy;
-    std::vector<World::Transfer> remote;
-    for (const Message& m : stage.messages) {
-      Meeting& meeting = meetings_[m.id];
-      if (meeting.arrivals++ % 2 == 1) to_copy.push_back(&m);
-      const int process = (*programs_)[m.peer].seat.process;
-      if (process == world_.process()) continue;
-      const int from = (m.sends ? id : m.peer) % max_cpu_devices;
-      const int to = (m.sends ? m.peer : id) % max_cpu_devices;
-      const int tag = 2 * (from * max_cpu_devices + to) + (stage.lane == Lane::nvlink ? 1 : 0);
-      remote.push_back({m.sends, process, tag, meeting.data[m.sends], m.bytes, &meeting});
+  void post(const program::Step& step, const HostStep& prepared) {
+    std::vector<Posting> to_copy;
+    std::vector<Posting> remote;
+    for (std::size_t i = 0; i < step.messages.size(); ++i) {
+      const Posting posting{step.lane, &step.messages[i], prepared.meetings[i]};
+      if (posting.meeting->arrivals++ % 2 == 1) to_copy.push_back(posting);
+      if (!is_local(posting.message->peer)) remote.push_back(posting);
     }
     if (!remote.empty()) {
       const std::lock_guard lock(mutex_);
       outbox_.insert(outbox_.end(), remote.begin(), remote.end());
       wake_.notify_one();
     }
-    for (const Message* message : to_copy) {
-      Meeting& meeting = meetings_[message->id];
-      std::memcpy(meeting.data[0], meeting.data[1], message->bytes);
-      meeting.notify();
+    for (const auto& [lane, message, meeting] : to_copy) {
+      if (message->bytes > 0) std::memcpy(meeting->data[0], meeting->data[1], message->bytes);
+      meeting->notify();
     }
   }
 
   /// Returns whether anything began or ended.
-  bool pump(const std::vector<World::Transfer>& fresh) {
-    for (const World::Transfer& transfer : fresh) courier_.start(transfer);
+  bool pump(const std::vector<Posting>& fresh) {
+    for (const auto& [lane, message, meeting] : fresh) {
+      transport_->start(lane, *message, meeting->data[message->sends], meeting);
+    }
     std::vector<void*> ended;
-    const bool moved = courier_.poll(ended);
+    const bool moved = transport_->poll(ended);
     for (void* owner : ended) {
       auto* meeting = static_cast<Meeting*>(owner);
       ++meeting->arrivals;
@@ -277,57 +253,58 @@ class CpuRunner final : public Runner {
     return moved || !fresh.empty();
   }
 
-  /// Blames the unfinished stage that is first in the global order: the others may wait for it.
+  /// Blames the unfinished step that is first in the global order: the others may wait for it.
   void throw_if_stalled() const {
-    using Suspect = std::tuple<Index, std::tuple<int, Lane, int>, int, int>;
-    std::vector<Suspect> suspects;  // run, order, device, stage
-    for (const auto& [id, device] : devices_) {
-      for (const HostLane& lane : device.lanes) {
-        const Index ended = lane.ended_stages.value();
-        const Index stages = std::ssize(lane.stages);
-        if (ended == allowed_runs_.value() * stages) continue;
-        const int index = lane.stages[ended % stages];
-        suspects.emplace_back(ended / stages, device.program.stages[index].order(), id, index);
+    std::vector<std::tuple<Index, int, Lane, int, int>> suspects;  // run, round, lane, part, step
+    for (int id = 0; id < std::ssize(parts_); ++id) {
+      for (const HostLane& lane : parts_[id].lanes) {
+        const Index ended = lane.ended_steps.value();
+        const Index steps = std::ssize(lane.steps);
+        if (ended == allowed_runs_.value() * steps) continue;
+        const int index = lane.steps[ended % steps];
+        const program::Step& step = parts_[id].given.program->steps[index];
+        suspects.emplace_back(ended / steps, step.round, step.lane, id, index);
       }
     }
     if (suspects.empty()) return;
-    const auto [run, order, id, index] = std::ranges::min(suspects);
-    for (const Message& message : (*programs_)[id].stages[index].messages) {
-      if (meetings_[message.id].arrivals % 2 == 1) throw Stalled(id, index, message.operation);
+    const auto [run, round, lane, id, index] = std::ranges::min(suspects);
+    for (const program::Message& message : parts_[id].given.program->steps[index].messages) {
+      if (meetings_.at(message.id).arrivals % 2 == 1) throw Stalled(id, index, message.operation);
     }
     throw Stalled(id, index, -1);
   }
 
   void stop() {
     allowed_runs_.cancel();
-    for (auto& [id, device] : devices_) {
-      for (HostLane& lane : device.lanes) {
-        lane.ended_stages.cancel();
+    for (HostPart& part : parts_) {
+      for (HostLane& lane : part.lanes) {
+        lane.ended_steps.cancel();
         lane.ended_messages.cancel();
       }
     }
     for (std::thread& thread : threads_) thread.join();
   }
 
-  World& world_;
-  Courier courier_;
-  std::shared_ptr<const Programs> programs_;
-  std::map<int, HostDevice> devices_;
-  std::vector<Meeting> meetings_;  // by message id
+  double timeout_;
+  std::unique_ptr<Transport> transport_;
+  std::vector<Rank> ranks_;  // of all parts, ascending
+  std::deque<HostPart> parts_;
+  std::unordered_map<int, Meeting> meetings_;  // by message id
   std::vector<std::thread> threads_;
   Count allowed_runs_;
   Clock::time_point start_;
 
   std::mutex mutex_;  // guards the two below
   Index unfinished_ = 0;
-  std::vector<World::Transfer> outbox_;
+  std::vector<Posting> outbox_;
   std::condition_variable wake_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> make_cpu_runner(World& world, std::shared_ptr<const Programs> programs) {
-  return std::make_unique<CpuRunner>(world, std::move(programs));
+std::unique_ptr<Runner> make_cpu_runner(std::vector<Part> parts, double timeout,
+                                        std::unique_ptr<Transport> transport) {
+  return std::make_unique<CpuRunner>(std::move(parts), timeout, std::move(transport));
 }
 
 }  // namespace restitch::hw

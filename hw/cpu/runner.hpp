@@ -1,12 +1,26 @@
 #pragma once
 
-#include "hw/run/backend.hpp"
+#include "hw/run/runner.hpp"
 
 namespace restitch::hw {
 
-/// So many that an MPI tag can name both devices and the lane. Further ranks share them.
-inline constexpr int max_cpu_devices = 128;
+/// Carries messages to and from the ranks of other processes. Only the thread that calls
+/// `Runner::run` uses it.
+class Transport {
+ public:
+  virtual ~Transport() = default;
 
-std::unique_ptr<Runner> make_cpu_runner(World& world, std::shared_ptr<const Programs> programs);
+  /// A send ends only once its data may be overwritten. `data` is null for a signal.
+  virtual void start(Lane lane, const program::Message& message, char* data, void* owner) = 0;
+  /// Moves the messages on, and adds to `ended` the owners of those that have. Returns whether
+  /// anything moved.
+  virtual bool poll(std::vector<void*>& ended) = 0;
+  [[nodiscard]] virtual bool idle() const = 0;
+};
+
+/// Runs programs on host memory, with a thread for each lane. `timeout` is the seconds that one run
+/// may take. There need be no transport where all peers are among the parts. Throws InputError.
+std::unique_ptr<Runner> make_cpu_runner(std::vector<Part> parts, double timeout,
+                                        std::unique_ptr<Transport> transport = nullptr);
 
 }  // namespace restitch::hw

@@ -1,12 +1,16 @@
 #include "hw/run/backend.hpp"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <set>
 
 #include "hw/gpu/cuda.hpp"
+#include "hw/gpu/fleet.hpp"
+#include "hw/gpu/memory.hpp"
 #include "hw/gpu/nccl.hpp"
-#include "hw/gpu/runner.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -61,11 +65,42 @@ std::string uuid_of(int ordinal) {
   return text;
 }
 
+/// NCCL reads each of these once, so they are set before it loads. docs/nccl.md gives the reasons.
+std::vector<Variable> set_nccl_defaults() {
+  std::vector<Variable> variables{{"NCCL_P2P_PXN_LEVEL", "0"},
+                                  {"NCCL_NCHANNELS_PER_NET_PEER", "2"},
+                                  {"NCCL_LAUNCH_ORDER_IMPLICIT", "1"}};
+  static std::set<std::string> ours;
+  for (Variable& variable : variables) {
+    if (const char* given = std::getenv(variable.name.c_str())) {
+      variable.from_user = !ours.contains(variable.name) || variable.value != given;
+      variable.value = given;
+    } else {
+      setenv(variable.name.c_str(), variable.value.c_str(), 0);
+      ours.insert(variable.name);
+    }
+  }
+  return variables;
+}
+
+/// Each GPU has a polling thread of ours and one of NCCL's, and a launcher may have bound them all
+/// to one core. The kernel still keeps the process within what its job was given. Returns whether
+/// that gained any core.
+bool widen_affinity(int gpus) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return false;
+  const int before = CPU_COUNT(&cores);
+  if (before >= 2 * gpus) return false;
+  for (int core = 0; core < CPU_SETSIZE; ++core) CPU_SET(core, &cores);
+  return sched_setaffinity(0, sizeof cores, &cores) == 0 &&
+         sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > before;
+}
+
 class GpuBackend final : public Backend {
  public:
   /// Processes that see the same GPUs share them out. That covers one process to a node, one to a
   /// GPU, and a launcher that shows each process only its own.
-  explicit GpuBackend(World& world) : world_(world) {
+  explicit GpuBackend(World& world) : world_(world), environment_(set_nccl_defaults()) {
     require_gpu_and_nccl();
     int count = 0;
     require(cudaGetDeviceCount(&count), "count the GPUs");
@@ -84,7 +119,20 @@ class GpuBackend final : public Backend {
     for (Index ordinal = share.begin; ordinal < share.end; ++ordinal) {
       ordinals_.push_back(static_cast<int>(ordinal));
     }
-    require(cudaSetDevice(ordinals_.front()), "select a GPU");
+    const std::vector<std::string> hosts = world.gather(host_name(), "to share out the GPUs");
+    for (std::size_t process = 0; process < hosts.size(); ++process) {
+      hides_peers_ |= hosts[process] == hosts[world.process()] && seen[process] != mine;
+    }
+    if (widen_affinity(devices())) {
+      notes_.emplace_back("the process was bound to too few cores for its GPUs, and was unbound");
+    }
+    if (!Nccl::instance().orders_launches()) {
+      notes_.emplace_back(
+          "the network and nvlink lanes take turns, which the prediction does not count: to "
+          "overlap "
+          "safely they need NCCL 2.26 and NCCL_LAUNCH_ORDER_IMPLICIT=1");
+    }
+    select_gpu(ordinals_.front());
   }
 
   [[nodiscard]] std::string hardware() const override {
@@ -94,8 +142,8 @@ class GpuBackend final : public Backend {
   }
   [[nodiscard]] int devices() const override { return static_cast<int>(ordinals_.size()); }
 
-  [[nodiscard]] MemoryPool memory(int index) const override {
-    require(cudaSetDevice(ordinals_[index]), "select a GPU");
+  [[nodiscard]] MemoryPool pool(int index) const override {
+    select_gpu(ordinals_[index]);
     std::size_t free = 0;
     std::size_t total = 0;
     require(cudaMemGetInfo(&free, &total), "give a GPU's free memory");
@@ -104,16 +152,38 @@ class GpuBackend final : public Backend {
     return {"GPU " + uuid_of(ordinals_[index]), static_cast<Index>(free - reserve)};
   }
 
-  /// A group costs about 10 us, in which a 400 Gb/s NIC moves 500 kB.
-  [[nodiscard]] Index slice_bytes() const override { return Index{4} << 20; }
+  [[nodiscard]] std::vector<Variable> environment() const override { return environment_; }
+  [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
   [[nodiscard]] bool has_nccl() const override { return true; }
-  std::unique_ptr<Runner> load(std::shared_ptr<const Programs> programs) override {
-    return make_gpu_runner(world_, programs, ordinals_);
+  [[nodiscard]] bool nccl_reduces_fp8() const override {
+    constexpr int first_version = NCCL_VERSION(2, 24, 0);
+    return std::min(NCCL_VERSION_CODE, Nccl::instance().version_code) >= first_version &&
+           std::ranges::all_of(ordinals_, [](int gpu) { return properties_of(gpu).major >= 9; });
+  }
+
+  std::unique_ptr<DeviceMemory> allocate(int index, Index bytes) override {
+    return make_gpu_memory(ordinals_[index], bytes);
+  }
+
+  std::unique_ptr<Runner> load(const std::shared_ptr<const Team>& team,
+                               std::vector<Memory> memory) override {
+    try {
+      return make_gpu_fleet(world_, team, std::move(memory), ordinals_);
+    } catch (const BackendError& error) {
+      if (!hides_peers_) throw;
+      throw BackendError(fmt::format(
+          "{} (the processes of this host see different GPUs, and NCCL may not reach one that is "
+          "hidden; with srun, use --gpus-per-node in place of --gpus-per-task)",
+          error.what()));
+    }
   }
 
  private:
   World& world_;
+  std::vector<Variable> environment_;
+  std::vector<std::string> notes_;
   std::vector<int> ordinals_;
+  bool hides_peers_ = false;  // whether processes of this host see different GPUs
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -18,17 +19,22 @@ inline void require(cudaError_t status, std::string_view what) {
                                  cudaGetErrorName(status)));
 }
 
+/// Set once a run has hung. Its kernels may spin on, and freeing memory would wait for them.
+inline std::atomic<bool> gpus_abandoned = false;
+
 template <auto release>
 struct Releaser {
   template <class Handle>
   void operator()(Handle handle) const {
-    release(handle);
+    if (!gpus_abandoned) release(handle);
   }
 };
 
 using GpuMemory = std::unique_ptr<char, Releaser<cudaFree>>;
 using GpuStream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Releaser<cudaStreamDestroy>>;
 using GpuEvent = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, Releaser<cudaEventDestroy>>;
+
+inline void select_gpu(int ordinal) { require(cudaSetDevice(ordinal), "select a GPU"); }
 
 // These act on the current device.
 
@@ -52,6 +58,15 @@ inline GpuEvent make_event() {
   cudaEvent_t event = nullptr;
   require(cudaEventCreate(&event), "create an event");
   return GpuEvent(event);
+}
+
+inline void record_event(const GpuEvent& event, cudaStream_t stream) {
+  require(cudaEventRecord(event.get(), stream), "record an event");
+}
+
+/// Waits for what the event has last recorded; recording it again later changes nothing.
+inline void wait_for_event(cudaStream_t stream, const GpuEvent& event) {
+  require(cudaStreamWaitEvent(stream, event.get(), 0), "make a stream wait");
 }
 
 /// Both events must have happened.

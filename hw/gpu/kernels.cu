@@ -18,33 +18,30 @@ __device__ Chunk chunk_of_block(const TaskBatch<Task>& batch) {
   return {task, blockIdx.x - batch.first_chunks[task]};
 }
 
-// Each kernel copies its task, so that a store to the arena does not force it to be read again.
+// Each kernel copies its task, so that a store to a buffer does not force it to be read again.
 
-__global__ void __launch_bounds__(chunk_threads, 4)
-    move_kernel(char* arena, TaskBatch<Move> batch) {
+__global__ void __launch_bounds__(chunk_threads, 4) move_kernel(TaskBatch<Move> batch) {
   const Chunk chunk = chunk_of_block(batch);
   const Move move = batch.tasks[chunk.task];
-  move_chunk(arena, move, chunk.index, threadIdx.x);
+  move_chunk(move, chunk.index, threadIdx.x);
 }
 
-__global__ void __launch_bounds__(chunk_threads)
-    quantize_kernel(char* arena, TaskBatch<Quantize> batch) {
+__global__ void __launch_bounds__(chunk_threads) quantize_kernel(TaskBatch<Quantize> batch) {
   // Floats that are not negative are ordered as their bits are.
   __shared__ unsigned largest;
   if (threadIdx.x == 0) largest = 0;
   __syncthreads();
   const Chunk chunk = chunk_of_block(batch);
   const Quantize* listed = batch.tasks + chunk.task;
-  const float seen = largest_in_block(arena, listed, chunk.index, threadIdx.x, chunk_threads);
+  const float seen = largest_in_block(listed, chunk.index, threadIdx.x, chunk_threads);
   atomicMax(&largest, __float_as_uint(seen));
   __syncthreads();
   const Quantize task = *listed;
-  QuantizeThread(arena, task, chunk.index, threadIdx.x, chunk_threads)
-      .write(__uint_as_float(largest));
+  QuantizeThread(task, chunk.index, threadIdx.x, chunk_threads).write(__uint_as_float(largest));
 }
 
 __global__ void __launch_bounds__(chunk_threads)
-    stamp_kernel(char* arena, TaskBatch<Stamp> batch, Tally* tally) {
+    stamp_kernel(TaskBatch<Stamp> batch, Tally* tally) {
   const Chunk chunk = chunk_of_block(batch);
   const Stamp stamp = batch.tasks[chunk.task];
   const std::uint32_t end = min(stamp.walk.items(), (chunk.index + 1) * chunk_items);
@@ -52,8 +49,8 @@ __global__ void __launch_bounds__(chunk_threads)
        item += chunk_threads) {
     const Ends ends = stamp.walk.at(item);
     if (tally == nullptr) {
-      write_stamp(arena, stamp.pattern, stamp.dtype, ends);
-    } else if (!has_stamp(arena, stamp.pattern, stamp.dtype, stamp.tolerance, ends)) {
+      write_stamp(stamp.pattern, stamp.dtype, ends);
+    } else if (!has_stamp(stamp.pattern, stamp.dtype, stamp.tolerance, ends)) {
       atomicAdd(&tally->mismatches, 1ULL);
       atomicMin(&tally->first, static_cast<unsigned long long>(chunk.task) << 32 | item);
     }
@@ -79,16 +76,16 @@ cudaError_t load_kernels() {
   return status;
 }
 
-cudaError_t launch_moves(char* arena, TaskBatch<Move> batch, cudaStream_t stream) {
-  return launch(move_kernel, batch.chunks, stream, arena, batch);
+cudaError_t launch_moves(TaskBatch<Move> batch, cudaStream_t stream) {
+  return launch(move_kernel, batch.chunks, stream, batch);
 }
 
-cudaError_t launch_quantizes(char* arena, TaskBatch<Quantize> batch, cudaStream_t stream) {
-  return launch(quantize_kernel, batch.chunks, stream, arena, batch);
+cudaError_t launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream) {
+  return launch(quantize_kernel, batch.chunks, stream, batch);
 }
 
-cudaError_t launch_stamps(char* arena, TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {
-  return launch(stamp_kernel, batch.chunks, stream, arena, batch, tally);
+cudaError_t launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {
+  return launch(stamp_kernel, batch.chunks, stream, batch, tally);
 }
 
 }  // namespace restitch::hw

@@ -28,9 +28,9 @@ struct Tally {
 cudaError_t load_kernels();
 
 // An empty batch launches nothing.
-cudaError_t launch_moves(char* arena, TaskBatch<Move> batch, cudaStream_t stream);
-cudaError_t launch_quantizes(char* arena, TaskBatch<Quantize> batch, cudaStream_t stream);
+cudaError_t launch_moves(TaskBatch<Move> batch, cudaStream_t stream);
+cudaError_t launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream);
 /// Writes the stamps, or with a `tally` in device memory checks them.
-cudaError_t launch_stamps(char* arena, TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream);
+cudaError_t launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream);
 
 }  // namespace restitch::hw

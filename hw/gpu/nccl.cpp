@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "restitch/base/error.hpp"
 
 namespace restitch::hw {
@@ -41,7 +43,7 @@ Nccl load_nccl() {
   bind(nccl.all_gather, "ncclAllGather");
   bind(nccl.broadcast, "ncclBroadcast");
   bind(nccl.reduce, "ncclReduce");
-  int code = 0;
+  int& code = nccl.version_code;
   nccl.require(get_version(&code), "give its version");
   nccl.version = fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
   return nccl;
@@ -84,6 +86,17 @@ ncclRedOp_t nccl_op(ReduceOp op) {
 
 }  // namespace
 
+int Communicator::member(Rank rank) const {
+  if (handle != nullptr && rank < std::ssize(members) && members[rank] >= 0) return members[rank];
+  throw InputError(fmt::format("rank {} is not a member of its lane's communicator", rank));
+}
+
+bool Nccl::orders_launches() const {
+  const char* setting = std::getenv("NCCL_LAUNCH_ORDER_IMPLICIT");
+  return version_code >= NCCL_VERSION(2, 26, 0) && setting != nullptr &&
+         std::strtoll(setting, nullptr, 0) != 0;
+}
+
 const Nccl& Nccl::instance() {
   static const Nccl loaded = load_nccl();
   return loaded;
@@ -95,24 +108,26 @@ void Nccl::require(ncclResult_t status, std::string_view what) const {
       fmt::format("NCCL failed to {}: {}. {}", what, error_string(status), last_error(nullptr)));
 }
 
-void Nccl::issue_group(const std::vector<Message>& messages, char* arena, char* spare,
-                       ncclComm_t comm, cudaStream_t stream) const {
+void Nccl::issue_group(const std::vector<program::Message>& messages, const Memory& memory,
+                       char* spare, const Communicator& communicator, cudaStream_t stream) const {
   require(group_start(), "start a group");
-  for (const Message& m : messages) {
+  for (const program::Message& m : messages) {
     // A signal carries one byte, since an empty message need not wait for its peer.
-    char* data = m.bytes > 0 ? arena + m.address : spare + (m.sends ? 0 : 1);
+    char* data = m.bytes > 0 ? data_of(m, memory) : spare + (m.sends ? 0 : 1);
     const std::size_t bytes = m.bytes > 0 ? m.bytes : 1;
-    require(m.sends ? send(data, bytes, ncclInt8, m.peer, comm, stream)
-                    : receive(data, bytes, ncclInt8, m.peer, comm, stream),
+    const int peer = communicator.member(m.peer);
+    require(m.sends ? send(data, bytes, ncclInt8, peer, communicator.handle, stream)
+                    : receive(data, bytes, ncclInt8, peer, communicator.handle, stream),
             "add a call to a group");
   }
   require(group_end(), "launch a group");
 }
 
-void Nccl::issue_call(const NcclCall& call, char* arena, char* spare, ncclComm_t comm,
-                      cudaStream_t stream) const {
-  const char* in = arena + call.input;
-  char* out = arena + call.output;
+void Nccl::issue_call(const program::NcclCall& call, const Memory& memory, char* spare,
+                      const Communicator& communicator, cudaStream_t stream) const {
+  const char* in = call.input == program::none ? nullptr : memory[call.input];
+  char* out = call.output == program::none ? nullptr : memory[call.output];
+  ncclComm_t comm = communicator.handle;
   const ncclDataType_t dtype = nccl_dtype(call.dtype);
   const ncclRedOp_t op = nccl_op(call.reduce);
   const auto issue = [&] {
@@ -124,9 +139,9 @@ void Nccl::issue_call(const NcclCall& call, char* arena, char* spare, ncclComm_t
       case CollectiveOp::all_gather:
         return all_gather(in, out, call.count, dtype, comm, stream);
       case CollectiveOp::broadcast:
-        return broadcast(in, out, call.count, dtype, call.root, comm, stream);
+        return broadcast(in, out, call.count, dtype, communicator.member(call.root), comm, stream);
       case CollectiveOp::reduce:
-        return reduce(in, out, call.count, dtype, op, call.root, comm, stream);
+        return reduce(in, out, call.count, dtype, op, communicator.member(call.root), comm, stream);
       default:  // a barrier
         return all_reduce(spare, spare + 1, 1, ncclUint8, ncclSum, comm, stream);
     }

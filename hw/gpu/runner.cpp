@@ -1,206 +1,135 @@
-// Each GPU is driven by a thread of its own, so one process with eight GPUs behaves as eight
-// processes do. The calling thread only keeps the time, because NCCL's calls can block for ever.
 #include "hw/gpu/runner.hpp"
 
-#include <algorithm>
-#include <condition_variable>
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
-#include <latch>
-#include <map>
-#include <mutex>
+#include <set>
 #include <thread>
-
-#include "hw/gpu/device.hpp"
-#include "restitch/base/quantity.hpp"
+#include <utility>
 
 namespace restitch::hw {
 namespace {
 
-/// Connecting takes NCCL a while on a large cluster, however short the runs are.
-constexpr double connect_seconds = 120;
-
-/// All that the threads touch. They share its ownership, since a stuck one outlives the runner.
-struct Fleet {
-  std::shared_ptr<const Programs> programs;
-  std::map<int, GpuDevice> devices;
-  std::mutex mutex;  // guards the rest
-  std::condition_variable changed;
-  std::size_t working = 0;
-  double slowest = 0;
-  std::optional<std::string> error;  // the first
-};
-
-/// Process 0 makes an id for each lane that communicates, and every process gets them.
-CommunicatorIds share_communicator_ids(const Programs& programs, World& world) {
-  CommunicatorIds ids;
-  for (const Program& program : programs) {
-    for (const Stage& stage : program.stages) {
-      if (is_communication(stage.lane)) ids[static_cast<int>(stage.lane)].emplace();
-    }
-  }
-  const Nccl& nccl = Nccl::instance();
-  for (std::optional<ncclUniqueId>& id : ids) {
-    if (!id) continue;
-    if (world.process() == 0) nccl.require(nccl.get_unique_id(&*id), "make a communicator's id");
-    const std::string mine(id->internal, sizeof id->internal);
-    world.gather(mine, "to connect").front().copy(id->internal, sizeof id->internal);
-  }
-  return ids;
-}
-
-class GpuRunner final : public Runner {
- public:
-  GpuRunner(World& world, const std::shared_ptr<const Programs>& programs,
-            const std::vector<int>& ordinals)
-      : timeout_(world.timeout()), fleet_(std::make_shared<Fleet>()) {
-    fleet_->programs = programs;
-    const int count = static_cast<int>(programs->size());
-    for (int id = 0; id < count; ++id) {
-      if ((*programs)[id].seat.process != world.process()) continue;
-      fleet_->devices.try_emplace(id, ordinals[fleet_->devices.size()], (*programs)[id]);
-    }
-    const auto connect = [ids = share_communicator_ids(*programs, world), count](int id,
-                                                                                 GpuDevice& gpu) {
-      gpu.connect(ids, id, count);
-      return 0.0;
-    };
-    const double limit = std::max(timeout_, connect_seconds);
-    if (together(connect, limit)) return;
-    throw BackendError(fmt::format(
-        "timed out after {} while NCCL was connecting; NCCL_DEBUG=INFO shows how far it got",
-        format_seconds(limit)));
-  }
-
-  ~GpuRunner() override {
-    // After an error the peers may be gone, and destroying a communicator would wait for them.
-    if (abandoned_ || std::uncaught_exceptions() > 0) return;
-    try {
-      const auto disconnect = [](int /*id*/, GpuDevice& gpu) {
-        gpu.disconnect();
-        return 0.0;
-      };
-      if (!together(disconnect, timeout_))
-        std::fputs("timed out while NCCL disconnected\n", stderr);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "%s\n", error.what());
-    }
-  }
-
-  double run(int times) override { return run_all(times, false); }
-
-  double run_traced(std::vector<Interval>& stages) override {
-    const double seconds = run_all(1, true);
-    for (const auto& [id, gpu] : fleet_->devices) selected(id).append_intervals(stages);
-    return seconds;
-  }
-
-  void launch(int device, const Kernel& kernel) override { selected(device).launch(kernel); }
-  void write_stamps(int device, const std::vector<Stamp>& stamps) override {
-    selected(device).stamp(stamps, false);
-  }
-  Mismatches check_stamps(int device, const std::vector<Stamp>& stamps) override {
-    return selected(device).stamp(stamps, true);
-  }
-  Bits read(int device, Address address, DType dtype) override {
-    return selected(device).read(address, dtype);
-  }
-  double time_plain_copy(int device, Ends ends, Index bytes) override {
-    return selected(device).time_plain_copy(ends, bytes);
-  }
-
- private:
-  GpuDevice& selected(int device) {
-    GpuDevice& gpu = fleet_->devices.at(device);
-    gpu.select();
-    return gpu;
-  }
-
-  double run_all(int times, bool traced) {
-    const std::optional<double> seconds = together(
-        [=](int /*id*/, GpuDevice& gpu) { return gpu.run(times, traced); }, timeout_ * times);
-    if (seconds) return *seconds;
-    // The unfinished stage that is first in the global order: the others may be waiting for it.
-    std::vector<std::tuple<std::tuple<int, Lane, int>, int, int>> suspects;
-    for (const auto& [id, gpu] : fleet_->devices) {
-      const int index = gpu.unfinished_stage();
-      if (index == no_stage) continue;
-      suspects.emplace_back((*fleet_->programs)[id].stages[index].order(), id, index);
-    }
-    if (suspects.empty()) throw BackendError("a run ended, but only after its --timeout");
-    const auto [order, id, index] = std::ranges::min(suspects);
-    throw Stalled(id, index, -1);
-  }
-
-  /// Starts `work` on all devices at once. Returns the largest result, or none after `limit`
-  /// seconds.
-  std::optional<double> together(const std::function<double(int, GpuDevice&)>& work, double limit) {
-    Fleet& fleet = *fleet_;
-    fleet.working = fleet.devices.size();
-    fleet.slowest = 0;
-    const auto gate = std::make_shared<std::latch>(std::ssize(fleet.devices));
-    std::vector<std::thread> threads;
-    threads.reserve(fleet.devices.size());
-    for (const auto& entry : fleet.devices) {
-      threads.emplace_back(&GpuRunner::drive, fleet_, entry.first, gate, work);
-    }
-    std::unique_lock lock(fleet.mutex);
-    fleet.changed.wait_for(lock, std::chrono::duration<double>(limit),
-                           [&] { return fleet.working == 0 || fleet.error; });
-    if (fleet.working == 0 && !fleet.error) {
-      for (std::thread& thread : threads) thread.join();
-      return fleet.slowest;
-    }
-    for (std::thread& thread : threads) thread.detach();
-    abandon();
-    if (fleet.error) throw BackendError(*fleet.error);
-    return std::nullopt;
-  }
-
-  static void drive(const std::shared_ptr<Fleet>& fleet, int id,
-                    const std::shared_ptr<std::latch>& gate,
-                    const std::function<double(int, GpuDevice&)>& work) {
-    double result = 0;
-    std::optional<std::string> error;
-    try {
-      GpuDevice& gpu = fleet->devices.at(id);
-      gpu.select();
-      gate->arrive_and_wait();
-      result = work(id, gpu);
-    } catch (const std::exception& failure) {
-      error = failure.what();
-    }
-    const std::lock_guard lock(fleet->mutex);
-    fleet->slowest = std::max(fleet->slowest, result);
-    if (!fleet->error) fleet->error = error;
-    --fleet->working;
-    fleet->changed.notify_all();
-  }
-
-  /// Kernels may be spinning, so freeing memory or tearing CUDA down would wait for ever. Keep it
-  /// all, and let the process end with a back end's exit status before CUDA's own exit handlers.
-  void abandon() {
-    abandoned_ = true;
-    static std::vector<std::shared_ptr<Fleet>> kept;
-    kept.push_back(fleet_);
-    std::atexit([] {
-      std::fflush(nullptr);
-      std::_Exit(3);
-    });
-  }
-
-  double timeout_;
-  std::shared_ptr<Fleet> fleet_;
-  bool abandoned_ = false;
-};
+/// A launch blocks once CUDA's queue is full, and a blocked thread cannot see a transfer fail.
+constexpr int most_queued_steps = 256;
 
 }  // namespace
 
-std::unique_ptr<Runner> make_gpu_runner(World& world,
-                                        const std::shared_ptr<const Programs>& programs,
-                                        const std::vector<int>& ordinals) {
-  return std::make_unique<GpuRunner>(world, programs, ordinals);
+GpuRunner::GpuRunner(Part part) : part_(std::move(part)), steps_(lowered().steps.size()) {
+  require_memory_of(lowered(), part_.memory);
+  require_kernels();
+  spare_ = allocate_on_gpu(2);
+  for (int lane = 0; lane < lane_count; ++lane) {
+    streams_[lane] = make_stream(is_communication(static_cast<Lane>(lane)));
+  }
+  for (GpuEvent* event : {&start_, &lane_end_, &finish_, &previous_finish_}) *event = make_event();
+  TaskUpload upload;
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const std::vector<program::Kernel>& kernels = lowered().steps[i].kernels;
+    steps_[i] = {std::vector<GpuKernel>(kernels.size()), make_event(), make_event()};
+    for (std::size_t k = 0; k < kernels.size(); ++k) {
+      steps_[i].kernels[k].add_to(upload, compile(kernels[k], part_.memory));
+    }
+  }
+  tasks_ = upload.send(stream_of(Lane::pack));
+}
+
+cudaStream_t GpuRunner::stream_of(Lane lane) const {
+  const bool shares = lane == Lane::nvlink && !communicators_.ordered;
+  return streams_[static_cast<int>(shares ? Lane::network : lane)].get();
+}
+
+const Communicator& GpuRunner::communicator_of(Lane lane) const {
+  return lane == Lane::nvlink ? communicators_.nvlink : communicators_.network;
+}
+
+void GpuRunner::connect(Communicators communicators) {
+  communicators_ = std::move(communicators);
+  for (const Lane lane : {Lane::network, Lane::nvlink}) {
+    const Communicator& communicator = communicator_of(lane);
+    std::set<std::pair<bool, int>> connections;
+    std::vector<program::Message> signals;
+    for (const program::Step& step : lowered().steps) {
+      if (step.lane != lane) continue;
+      for (const program::Message& m : step.messages) {
+        if (connections.emplace(m.sends, communicator.member(m.peer)).second) {
+          signals.push_back({.sends = m.sends, .peer = m.peer});
+        }
+      }
+    }
+    if (signals.empty()) continue;
+    Nccl::instance().issue_group(signals, {}, spare_.get(), communicator, stream_of(lane));
+    record_event(lane_end_, stream_of(lane));
+    await(lane_end_);
+  }
+}
+
+void GpuRunner::issue(cudaStream_t stream, bool traced) {
+  await(previous_finish_);
+  std::swap(finish_, previous_finish_);
+  record_event(start_, stream);
+  for (const GpuStream& lane : streams_) {
+    wait_for_event(lane.get(), start_);
+    wait_for_event(lane.get(), previous_finish_);
+  }
+  for (issued_ = 0; issued_ < std::ssize(steps_); ++issued_) {
+    if (issued_ >= most_queued_steps) await(steps_[issued_ - most_queued_steps].end);
+    issue_step(issued_, traced);
+  }
+  for (const GpuStream& lane : streams_) {
+    record_event(lane_end_, lane.get());
+    wait_for_event(stream, lane_end_);
+  }
+  record_event(finish_, stream);
+}
+
+void GpuRunner::finish() const { await(finish_); }
+
+void GpuRunner::issue_step(int index, bool traced) {
+  const program::Step& step = lowered().steps[index];
+  const Prepared& prepared = steps_[index];
+  cudaStream_t stream = stream_of(step.lane);
+  for (int lane = 0; lane < lane_count; ++lane) {
+    if (step.after[lane] == program::none || lane == static_cast<int>(step.lane)) continue;
+    wait_for_event(stream, steps_[step.after[lane]].end);
+  }
+  if (traced) record_event(prepared.begin, stream);
+  const Communicator& communicator = communicator_of(step.lane);
+  if (step.call) {
+    Nccl::instance().issue_call(*step.call, part_.memory, spare_.get(), communicator, stream);
+  } else if (!step.messages.empty()) {
+    Nccl::instance().issue_group(step.messages, part_.memory, spare_.get(), communicator, stream);
+  }
+  for (const GpuKernel& kernel : prepared.kernels) kernel.launch(stream);
+  record_event(prepared.end, stream);
+}
+
+/// Polls, because a network error shows only in the communicator while its kernel spins on.
+void GpuRunner::await(const GpuEvent& event) const {
+  cudaError_t status = cudaSuccess;
+  while ((status = cudaEventQuery(event.get())) == cudaErrorNotReady) {
+    for (ncclComm_t comm : {communicators_.network.handle, communicators_.nvlink.handle}) {
+      if (comm == nullptr) continue;
+      const Nccl& nccl = Nccl::instance();
+      ncclResult_t result = ncclSuccess;
+      nccl.require(nccl.async_error(comm, &result), "give its state");
+      nccl.require(result, "finish a transfer");
+    }
+    std::this_thread::yield();
+  }
+  require(status, "finish a run");
+}
+
+void GpuRunner::append_intervals(std::vector<Interval>& intervals) const {
+  for (const Prepared& step : steps_) {
+    intervals.push_back({seconds_between(start_, step.begin), seconds_between(start_, step.end)});
+  }
+}
+
+int GpuRunner::unfinished_step() const {
+  const int issued = issued_;
+  for (int index = 0; index < issued; ++index) {
+    if (cudaEventQuery(steps_[index].end.get()) != cudaSuccess) return index;
+  }
+  // Otherwise the host is held up in the next step, within NCCL.
+  return issued < std::ssize(steps_) ? issued : program::none;
 }
 
 }  // namespace restitch::hw

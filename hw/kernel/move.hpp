@@ -62,7 +62,6 @@ RESTITCH_SHARED Bits element_of(Packet packet, int index, int bytes) {
 
 /// One GPU thread's share of a chunk. Neighbouring threads take neighbouring items.
 struct MoveThread {
-  char* arena;
   const Walk& walk;
   int width;
   std::uint32_t first;  // item
@@ -77,11 +76,11 @@ struct MoveThread {
       for (std::uint32_t i = 0; i < depth; ++i) {
         if (item + i * chunk_threads >= end) continue;
         const Ends ends = walk.at(item + i * chunk_threads);
-        packets[i] = load(arena + ends.from, bytes);
+        packets[i] = load(memory_at(ends.from), bytes);
         to[i] = ends.to;
       }
       for (std::uint32_t i = 0; i < depth; ++i) {
-        if (item + i * chunk_threads < end) store(arena + to[i], bytes, packets[i]);
+        if (item + i * chunk_threads < end) store(memory_at(to[i]), bytes, packets[i]);
       }
     }
   }
@@ -89,7 +88,7 @@ struct MoveThread {
   RESTITCH_SHARED void set(int bytes, int byte) const {
     const Bits word = 0x0101010101010101U * static_cast<Bits>(byte);
     for (std::uint32_t item = first; item < end; item += chunk_threads) {
-      store(arena + walk.at(item).to, bytes, {word, word});
+      store(memory_at(walk.at(item).to), bytes, {word, word});
     }
   }
 
@@ -99,9 +98,9 @@ struct MoveThread {
     const int widest = 16 / (from_bytes > to_bytes ? from_bytes : to_bytes);
     for (std::uint32_t item = first; item < end; item += chunk_threads) {
       const Ends ends = walk.at(item);
-      const Packet given = load(arena + ends.from, width * from_bytes);
+      const Packet given = load(memory_at(ends.from), width * from_bytes);
       Packet old;
-      if (effect.kind == Effect::Kind::reduce) old = load(arena + ends.to, width * to_bytes);
+      if (effect.kind == Effect::Kind::reduce) old = load(memory_at(ends.to), width * to_bytes);
       Packet result;
       for (int i = 0; i < widest && i < width; ++i) {
         const Bits bits =
@@ -110,16 +109,15 @@ struct MoveThread {
         result.low |= bit < 64 ? bits << (bit & 63) : 0;
         result.high |= bit < 64 ? 0 : bits << (bit & 63);
       }
-      store(arena + ends.to, width * to_bytes, result);
+      store(memory_at(ends.to), width * to_bytes, result);
     }
   }
 };
 
-RESTITCH_SHARED void move_chunk(char* arena, const Move& move, std::uint32_t chunk,
-                                std::uint32_t thread) {
+RESTITCH_SHARED void move_chunk(const Move& move, std::uint32_t chunk, std::uint32_t thread) {
   const std::uint32_t begin = chunk * chunk_items;
   const std::uint32_t items = move.walk.items();
-  const MoveThread share{arena, move.walk, move.width, begin + thread,
+  const MoveThread share{move.walk, move.width, begin + thread,
                          items - begin < chunk_items ? items : begin + chunk_items};
   const int bytes = move.width * encoding_of(move.effect.to).bytes;
   if (move.effect.kind == Effect::Kind::set) return share.set(bytes, move.effect.operand);

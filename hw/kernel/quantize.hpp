@@ -42,10 +42,9 @@ RESTITCH_SHARED std::uint32_t chunks_of(const Quantize& task) {
 /// The share of one block that falls to `thread` of `threads`.
 class QuantizeThread {
  public:
-  RESTITCH_SHARED QuantizeThread(char* arena, const Quantize& task, std::uint32_t chunk,
-                                 std::uint32_t thread, std::uint32_t threads)
-      : arena_(arena),
-        task_(task),
+  RESTITCH_SHARED QuantizeThread(const Quantize& task, std::uint32_t chunk, std::uint32_t thread,
+                                 std::uint32_t threads)
+      : task_(task),
         thread_(thread),
         threads_(threads),
         row_(chunk / task.blocks_along(task.columns) * task.block),
@@ -70,7 +69,7 @@ class QuantizeThread {
       store_element(element(task_.codes, i), dtype, from_real(value(i) / scale, dtype));
     }
     if (thread_ != 0 || task_.part != 0) return;
-    store_element(arena_ + task_.scales.at(row_ / task_.block, column_ / task_.block),
+    store_element(memory_at(task_.scales.at(row_ / task_.block, column_ / task_.block)),
                   task_.scales.dtype, from_real(scale, task_.scales.dtype));
   }
 
@@ -79,14 +78,13 @@ class QuantizeThread {
     return left < task_.block ? left : task_.block;
   }
   [[nodiscard]] RESTITCH_SHARED char* element(const Matrix& matrix, std::uint32_t i) const {
-    return arena_ + matrix.at(row_ + i / columns_, column_ + i % columns_);
+    return memory_at(matrix.at(row_ + i / columns_, column_ + i % columns_));
   }
   [[nodiscard]] RESTITCH_SHARED float value(std::uint32_t i) const {
     const DType dtype = task_.values.dtype;
     return static_cast<float>(to_real(load_element(element(task_.values, i), dtype), dtype));
   }
 
-  char* arena_;
   const Quantize& task_;
   std::uint32_t thread_, threads_;
   std::uint32_t row_, column_;
@@ -95,13 +93,12 @@ class QuantizeThread {
 
 /// The largest magnitude that the thread sees of a block, in all of its parts. `task` is in its
 /// list.
-RESTITCH_SHARED float largest_in_block(char* arena, const Quantize* task, std::uint32_t chunk,
+RESTITCH_SHARED float largest_in_block(const Quantize* task, std::uint32_t chunk,
                                        std::uint32_t thread, std::uint32_t threads) {
   float largest = 0;
   const Quantize* first = task - task->part;
   for (std::uint32_t part = 0; part < task->parts; ++part) {
-    const float own =
-        QuantizeThread(arena, first[part], chunk, thread, threads).largest_magnitude();
+    const float own = QuantizeThread(first[part], chunk, thread, threads).largest_magnitude();
     if (own > largest) largest = own;
   }
   return largest;

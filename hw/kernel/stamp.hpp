@@ -2,9 +2,10 @@
 
 #include "hw/kernel/walk.hpp"
 
-// Every source element is a hash of its tensor, index and contributor. The values are small whole
-// numbers times powers of two, chosen so that any partial result, in any order, is exact in the
-// tensor's dtypes. What a target must hold has a closed form, which shares no step with the run.
+// Every source element is a hash of its tensor's name, index and contributor. The values are small
+// whole numbers times powers of two, chosen so that any partial result, in any order, is exact in
+// the tensor's dtypes. What a target must hold has a closed form, which shares no step with the
+// run.
 namespace restitch::hw {
 
 /// A NaN in every float dtype, and in the others a value that no stamp has.
@@ -14,7 +15,7 @@ struct Pattern {
   enum class Kind : std::uint8_t {
     term,    // of the contributor; the value itself where there is one contributor
     result,  // all terms reduced and divided
-    zero,    // padding
+    fill,    // every byte is `limit`
     // Of a tensor that is quantised: weight = code * scale.
     weight,
     code,
@@ -121,7 +122,6 @@ RESTITCH_SHARED double quantized_stamp(const Pattern& p, std::int64_t index, Dic
 
 /// `index` counts the tensor's elements in row-major order, copy after copy.
 RESTITCH_SHARED double stamp_value(const Pattern& p, std::int64_t index) {
-  if (p.kind == Pattern::Kind::zero) return 0;
   if (p.kind == Pattern::Kind::scale) return scale_stamp(p, index);
   Dice dice(p.tensor, index);
   if (p.kind >= Pattern::Kind::weight) return quantized_stamp(p, index, dice);
@@ -136,6 +136,11 @@ RESTITCH_SHARED double stamp_value(const Pattern& p, std::int64_t index) {
                  p.source);
 }
 
+RESTITCH_SHARED Bits stamp_bits(const Pattern& p, DType dtype, std::int64_t index) {
+  if (p.kind != Pattern::Kind::fill) return from_real(stamp_value(p, index), dtype);
+  return Bits{0x0101010101010101U} * p.limit >> (64 - 8 * encoding_of(dtype).bytes);
+}
+
 /// Writes or checks the stamps of a strided box. The walk goes from indices to addresses.
 struct Stamp {
   Walk walk;
@@ -146,14 +151,13 @@ struct Stamp {
 
 RESTITCH_SHARED std::uint32_t chunks_of(const Stamp& stamp) { return chunks_of(stamp.walk); }
 
-RESTITCH_SHARED void write_stamp(char* arena, const Pattern& pattern, DType dtype, Ends ends) {
-  store_element(arena + ends.to, dtype, from_real(stamp_value(pattern, ends.from), dtype));
+RESTITCH_SHARED void write_stamp(const Pattern& pattern, DType dtype, Ends ends) {
+  store_element(memory_at(ends.to), dtype, stamp_bits(pattern, dtype, ends.from));
 }
 
-RESTITCH_SHARED bool has_stamp(const char* arena, const Pattern& pattern, DType dtype,
-                               float tolerance, Ends ends) {
-  const Bits found = load_element(arena + ends.to, dtype);
-  const Bits wanted = from_real(stamp_value(pattern, ends.from), dtype);
+RESTITCH_SHARED bool has_stamp(const Pattern& pattern, DType dtype, float tolerance, Ends ends) {
+  const Bits found = load_element(memory_at(ends.to), dtype);
+  const Bits wanted = stamp_bits(pattern, dtype, ends.from);
   if (found == wanted) return true;
   if (tolerance == 0) return false;
   const double error = to_real(found, dtype) - to_real(wanted, dtype);

@@ -6,8 +6,13 @@
 
 namespace restitch::hw {
 
-/// Bytes from the start of a device's one allocation, its arena.
+/// A pointer as a number, so that one task can reach buffers that were allocated apart.
 using Address = std::int64_t;
+
+RESTITCH_SHARED Address address_of(const void* data) { return reinterpret_cast<Address>(data); }
+RESTITCH_SHARED char* memory_at(Address address) {
+  return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 struct Ends {
   std::int64_t from = 0;

@@ -1,6 +1,10 @@
 #include "hw/program/tasks.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "restitch/base/error.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -49,6 +53,17 @@ void append_walks(Ends start, const std::vector<Axis>& given, std::vector<Walk>&
   append_walks(advanced(start, cut.step, half), axes, walks);
 }
 
+Address start_of(const program::View& view, const Memory& memory) {
+  return address_of(memory[view.buffer]) + view.offset * size_of(view.dtype);
+}
+
+Effect effect_of(const program::Move& move) {
+  using enum Effect::Kind;
+  constexpr std::array kinds{copy, reduce, divide, set};  // in the order of Move::Kind
+  const Effect::Kind kind = kinds[static_cast<int>(move.kind)];
+  return {kind, move.from.dtype, move.to.dtype, move.op, kind == set ? 0 : move.divisor};
+}
+
 }  // namespace
 
 std::vector<Walk> make_walks(Ends start, const std::vector<Axis>& axes) {
@@ -93,6 +108,48 @@ void Kernel::add(const Effect& effect, Ends start, const std::vector<Axis>& axes
 void Kernel::add_set(Range addresses, int byte) {
   add({.kind = Effect::Kind::set, .operand = byte}, {addresses.begin, addresses.begin},
       {{addresses.size(), {1, 1}}});
+}
+
+void require_memory_of(const program::Program& program, const Memory& memory) {
+  if (memory.size() != program.buffers.size()) {
+    throw InputError(fmt::format("the program has {} buffers, but was given {} pointers",
+                                 program.buffers.size(), memory.size()));
+  }
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    const program::Buffer& buffer = program.buffers[i];
+    const int alignment = buffer.space == Space::scratch ? 16 : size_of(buffer.dtype);
+    if (buffer.elements == 0 || (memory[i] != nullptr && address_of(memory[i]) % alignment == 0)) {
+      continue;
+    }
+    throw InputError(fmt::format("the {} buffer '{}' of rank {} needs memory aligned to {} bytes",
+                                 name_of(buffer.space), buffer.name, buffer.rank, alignment));
+  }
+}
+
+Kernel compile(const program::Kernel& kernel, const Memory& memory) {
+  Kernel tasks;
+  for (const program::Move& move : kernel.moves) {
+    std::vector<Axis> axes;
+    axes.reserve(move.shape.size());
+    for (std::size_t dim = 0; dim < move.shape.size(); ++dim) {
+      axes.push_back({move.shape[dim],
+                      {move.from.strides[dim] * size_of(move.from.dtype),
+                       move.to.strides[dim] * size_of(move.to.dtype)}});
+    }
+    tasks.add(effect_of(move), {start_of(move.from, memory), start_of(move.to, memory)}, axes);
+  }
+  const auto small = [](Index value) { return static_cast<std::uint32_t>(value); };
+  const auto matrix = [&](const program::View& view) {
+    const Index bytes = size_of(view.dtype);
+    return Matrix{start_of(view, memory), view.strides[0] * bytes, view.strides[1] * bytes,
+                  view.dtype};
+  };
+  for (const program::Quantize& q : kernel.quantizes) {
+    tasks.quantizes.push_back({matrix(q.values), matrix(q.codes), matrix(q.scales),
+                               small(q.shape[0]), small(q.shape[1]), small(q.block), small(q.part),
+                               small(q.parts)});
+  }
+  return tasks;
 }
 
 }  // namespace restitch::hw

@@ -4,7 +4,7 @@
 
 #include "hw/kernel/move.hpp"
 #include "hw/kernel/quantize.hpp"
-#include "restitch/tensor/geometry.hpp"
+#include "restitch/program/program.hpp"
 
 namespace restitch::hw {
 
@@ -25,6 +25,20 @@ struct Kernel {
   void add(const Effect& effect, Ends start, const std::vector<Axis>& axes);
   void add_set(Range addresses, int byte);
 };
+
+/// Where the caller has each buffer of a program. An empty buffer needs none.
+using Memory = std::vector<char*>;
+
+/// Throws InputError where a pointer is missing or misaligned.
+void require_memory_of(const program::Program& program, const Memory& memory);
+
+/// A program's kernel as tasks on the caller's memory.
+Kernel compile(const program::Kernel& kernel, const Memory& memory);
+
+/// Null for a signal.
+inline char* data_of(const program::Message& message, const Memory& memory) {
+  return message.bytes > 0 ? memory[message.buffer] + message.offset : nullptr;
+}
 
 /// Each task's first chunk, and last the number of chunks.
 template <class Task>

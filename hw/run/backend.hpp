@@ -5,56 +5,39 @@
 #include <vector>
 
 #include "hw/check/oracle.hpp"
-#include "hw/program/program.hpp"
+#include "hw/program/team.hpp"
+#include "hw/run/runner.hpp"
 #include "hw/run/world.hpp"
-#include "restitch/base/error.hpp"
 
+// What the validator needs of a platform, beside a runner.
 namespace restitch::hw {
 
-/// When a stage ran, in seconds from the start of its run.
-struct Interval {
-  double start = 0;
-  double end = 0;
-};
-
-/// A run passed its time limit.
-struct Stalled : BackendError {
-  Stalled(int in_device, int in_stage, int on_operation)
-      : BackendError("a run timed out"),
-        device(in_device),
-        stage(in_stage),
-        operation(on_operation) {}
-
-  int device;
-  int stage;
-  int operation;  // that the stage waits for; -1 where the back end cannot tell
-};
-
-/// Programs loaded on this process's devices: prepared once, run many times. After an error it can
-/// only be destroyed.
-class Runner {
+/// One allocation on a device, and work on it between runs. Each call is done on return, and
+/// different devices may be used at once.
+class DeviceMemory {
  public:
-  virtual ~Runner() = default;
+  virtual ~DeviceMemory() = default;
 
-  /// Runs the programs `times` times, back to back, and returns the seconds that this process took.
-  /// Every process must call it. Throws Stalled.
-  virtual double run(int times) = 0;
-  /// Runs once, and also notes when each stage of each local device ran, in that order.
-  virtual double run_traced(std::vector<Interval>& stages) = 0;
-
-  // Work between runs. Each call is done on return, and different devices may be used at once.
-  virtual void launch(int device, const Kernel& kernel) = 0;
-  virtual void write_stamps(int device, const std::vector<Stamp>& stamps) = 0;
-  virtual Mismatches check_stamps(int device, const std::vector<Stamp>& stamps) = 0;
-  virtual Bits read(int device, Address address, DType dtype) = 0;
+  [[nodiscard]] virtual char* data() const = 0;
+  virtual void launch(const Kernel& kernel) = 0;
+  virtual void write_stamps(const std::vector<Stamp>& stamps) = 0;
+  virtual Mismatches check_stamps(const std::vector<Stamp>& stamps) = 0;
+  virtual Bits read(Address address, DType dtype) = 0;
   /// The seconds that the platform's own copy takes: memcpy, or cudaMemcpy within the device.
-  virtual double time_plain_copy(int device, Ends ends, Index bytes) = 0;
+  virtual double time_plain_copy(Ends ends, Index bytes) = 0;
 };
 
 /// Memory that several devices may draw on, such as a machine's.
 struct MemoryPool {
   std::string name;
   Index free_bytes = 0;
+};
+
+/// A variable of the environment that the back end gives a default.
+struct Variable {
+  std::string name;
+  std::string value;
+  bool from_user = false;
 };
 
 /// What this process has to run on.
@@ -65,14 +48,32 @@ class Backend {
   /// "NVIDIA H100 80GB HBM3, NCCL 2.28.9"
   [[nodiscard]] virtual std::string hardware() const = 0;
   [[nodiscard]] virtual int devices() const = 0;
-  /// For this process's `index`-th device.
-  [[nodiscard]] virtual MemoryPool memory(int index) const = 0;
-  /// The smallest slice of a broadcast that is worth a group of its own.
-  [[nodiscard]] virtual Index slice_bytes() const = 0;
-  [[nodiscard]] virtual bool has_nccl() const = 0;
-  /// Allocates and connects. Every process must call it.
-  virtual std::unique_ptr<Runner> load(std::shared_ptr<const Programs> programs) = 0;
+  [[nodiscard]] virtual std::vector<Variable> environment() const { return {}; }
+  /// What a reader of the measurements should know.
+  [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+  [[nodiscard]] virtual bool has_nccl() const { return false; }
+  [[nodiscard]] virtual bool nccl_reduces_fp8() const { return false; }
+
+  // For this process's `index`-th device.
+  [[nodiscard]] virtual MemoryPool pool(int index) const = 0;
+  virtual std::unique_ptr<DeviceMemory> allocate(int index, Index bytes) = 0;
+
+  /// Connects the team. `memory` is for this process's devices, in order. Every process must call
+  /// it.
+  virtual std::unique_ptr<Runner> load(const std::shared_ptr<const Team>& team,
+                                       std::vector<Memory> memory) = 0;
 };
+
+/// The programs of a process's devices, each with its memory.
+inline std::vector<Part> parts_of(const std::shared_ptr<const Team>& team, int process,
+                                  std::vector<Memory> memory) {
+  std::vector<Part> parts;
+  for (std::size_t device = 0; device < team->seats.size(); ++device) {
+    if (team->seats[device].process != process) continue;
+    parts.push_back({{team, &team->programs[device]}, std::move(memory[parts.size()])});
+  }
+  return parts;
+}
 
 std::unique_ptr<Backend> make_cpu_backend(World& world);
 /// Throws BackendError, saying what is missing.

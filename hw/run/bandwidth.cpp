@@ -9,36 +9,39 @@ namespace {
 
 struct KernelTrial {
   std::string name;
-  Kernel kernel;
+  program::Kernel kernel;
   Index traffic = 0;
 };
 
-/// The arena is a matrix of 2 * `bytes`, of which half of each row moves, and then a packed buffer.
+/// Buffer 0 is a matrix of 2 * `bytes`, of which half of each row moves, and buffer 1 is packed.
 std::vector<KernelTrial> kernel_trials(Index bytes) {
-  const Address packed = 2 * bytes;
+  using Kind = program::Move::Kind;
+  constexpr DType bf16 = DType::bfloat16;
+  const Index elements = bytes / 2;
   std::vector<KernelTrial> trials;
   for (const bool pack : {true, false}) {
-    const auto directed = [&](Index strided, Index dense) {
-      return pack ? Ends{strided, dense} : Ends{dense, strided};
-    };
     const auto add = [&](const std::string& what, Index row, Index pieces) {
-      Kernel kernel;
-      for (Index at = 0; at < bytes; at += bytes / pieces) {
-        kernel.add({.from = DType::bfloat16, .to = DType::bfloat16}, directed(2 * at, packed + at),
-                   {{bytes / pieces / row, directed(2 * row, row)}, {row / 2, {2, 2}}});
+      program::Kernel kernel;
+      for (Index at = 0; at < elements; at += elements / pieces) {
+        const program::View strided{0, bf16, 2 * at, {2 * row, 1}};
+        const program::View dense{1, bf16, at, {row, 1}};
+        kernel.moves.push_back({Kind::copy,
+                                {elements / pieces / row, row},
+                                pack ? strided : dense,
+                                pack ? dense : strided});
       }
       trials.push_back({(pack ? "pack " : "unpack ") + what, std::move(kernel), 2 * bytes});
     };
-    add("rows of 8 KiB", 8192, 1);
-    add("rows of 256 B", 256, 1);
-    add("1024 tensors at once", 2048, 1024);
+    add("rows of 8 KiB", 4096, 1);
+    add("rows of 256 B", 128, 1);
+    add("1024 tensors at once", 1024, 1024);
   }
-  trials.push_back({"cast float32 to bfloat16", {}, 3 * bytes});
-  trials.back().kernel.add({Effect::Kind::copy, DType::float32, DType::bfloat16}, {0, packed},
-                           {{bytes / 2, {4, 2}}});
-  trials.push_back({"sum bfloat16", {}, 3 * bytes});
-  trials.back().kernel.add({Effect::Kind::reduce, DType::bfloat16, DType::bfloat16}, {0, packed},
-                           {{bytes / 2, {2, 2}}});
+  const auto add_whole = [&](const char* name, Kind kind, DType from) {
+    const program::Move move{kind, {elements}, {0, from, 0, {1}}, {1, bf16, 0, {1}}};
+    trials.push_back({name, {.moves = {move}}, 3 * bytes});
+  };
+  add_whole("cast float32 to bfloat16", Kind::copy, DType::float32);
+  add_whole("sum bfloat16", Kind::reduce, bf16);
   return trials;
 }
 
@@ -47,23 +50,25 @@ std::vector<KernelTrial> kernel_trials(Index bytes) {
 std::vector<KernelRate> measure_kernel_rates(Backend& backend, World& world, Index bytes) {
   constexpr int repeats = 5;
   const std::vector<KernelTrial> trials = kernel_trials(bytes);
-  Program program{.arena_bytes = 3 * bytes};
+  program::Program program{.buffers = {{.elements = 2 * bytes}, {.elements = bytes}}};
   for (const KernelTrial& trial : trials) {
-    program.stages.push_back(
-        {.round = static_cast<int>(program.stages.size()), .kernel = trial.kernel});
+    program.steps.push_back(
+        {.round = static_cast<int>(program.steps.size()), .kernels = {trial.kernel}});
   }
-  auto programs = std::make_shared<Programs>(world.processes(), program);
-  std::vector<Seat> seats;
-  for (Program& each : *programs) {
-    each.seat.process = static_cast<int>(seats.size());
-    seats.push_back(each.seat);
+  const auto team = std::make_shared<Team>();
+  for (int process = 0; process < world.processes(); ++process) {
+    team->seats.push_back({process});
+    team->programs.push_back(program);
+    team->domains.push_back(process);
   }
-  require_memory(seats, std::vector<Index>(seats.size(), program.arena_bytes), backend, world);
-  const std::unique_ptr<Runner> runner = backend.load(programs);
-  const int device = world.process();
+  require_memory(team->seats, std::vector<Index>(world.processes(), 3 * bytes), backend, world);
+  const std::unique_ptr<DeviceMemory> memory = backend.allocate(0, 3 * bytes);
+  const std::unique_ptr<Runner> runner =
+      backend.load(team, {{memory->data(), memory->data() + 2 * bytes}});
+  const Address start = address_of(memory->data());
   Kernel fill;
-  fill.add_set({0, program.arena_bytes}, 0x3c);  // a small, normal number in both dtypes
-  runner->launch(device, fill);
+  fill.add_set({start, start + 3 * bytes}, 0x3c);  // a small, normal number in both dtypes
+  memory->launch(fill);
 
   std::vector<KernelRate> rates{{"plain copy"}};
   for (const KernelTrial& trial : trials) rates.push_back({trial.name});
@@ -71,11 +76,11 @@ std::vector<KernelRate> measure_kernel_rates(Backend& backend, World& world, Ind
     rate.bytes_per_second = std::max(rate.bytes_per_second, static_cast<double>(traffic) / seconds);
   };
   for (int repeat = 0; repeat < repeats; ++repeat) {
-    note(rates[0], 2 * bytes, runner->time_plain_copy(device, {0, 2 * bytes}, bytes));
-    std::vector<Interval> stages;
-    runner->run_traced(stages);
+    note(rates[0], 2 * bytes, memory->time_plain_copy({start, start + 2 * bytes}, bytes));
+    std::vector<Interval> steps;
+    runner->run_traced(steps);
     for (std::size_t i = 0; i < trials.size(); ++i) {
-      note(rates[i + 1], trials[i].traffic, stages[i].end - stages[i].start);
+      note(rates[i + 1], trials[i].traffic, steps[i].end - steps[i].start);
     }
   }
   for (KernelRate& rate : rates) rate.share = rate.bytes_per_second / rates[0].bytes_per_second;

@@ -14,7 +14,7 @@ void require_memory(const std::vector<Seat>& seats, const std::vector<Index>& by
   std::string claims;
   for (int device = 0, index = 0; device < std::ssize(seats); ++device) {
     if (seats[device].process != world.process()) continue;
-    const MemoryPool pool = backend.memory(index++);
+    const MemoryPool pool = backend.pool(index++);
     claims += fmt::format("{} {} {}\n", bytes[device], pool.free_bytes, pool.name);
   }
   struct Demanded {
@@ -43,12 +43,13 @@ void require_same_programs(const Programs& programs, World& world) {
   if (world.processes() == 1) return;
   std::uint64_t digest = 0;
   const auto add = [&](Index value) { digest = digest * 0x100000001b3U + value; };
-  for (const Program& program : programs) {
-    add(program.arena_bytes);
-    for (const Stage& stage : program.stages) {
-      add(stage.operations.back());
-      for (const Message& m : stage.messages) {
-        for (const Index value : {Index{m.id}, Index{m.peer}, m.address, m.bytes}) add(value);
+  for (const program::Program& program : programs) {
+    for (const program::Buffer& buffer : program.buffers) add(buffer.bytes());
+    for (const program::Step& step : program.steps) {
+      add(step.operations.back());
+      for (const program::Message& m : step.messages) {
+        for (const Index value : {Index{m.id}, Index{m.peer}, Index{m.buffer}, m.offset, m.bytes})
+          add(value);
       }
     }
   }

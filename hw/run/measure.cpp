@@ -6,70 +6,102 @@
 #include <atomic>
 #include <cmath>
 #include <future>
+#include <set>
 #include <thread>
 
-#include "hw/program/library.hpp"
 #include "hw/run/fit.hpp"
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/demand/locate.hpp"
+#include "restitch/program/library.hpp"
 
 namespace restitch::hw {
 namespace {
 
-std::vector<Seat> take_seats(const std::vector<Rank>& ranks, const Backend& backend, World& world,
-                             const Method& method) {
+struct Seats {
+  std::vector<Seat> all;
+  int hosts = 0;
+  int nodes = 0;  // of the plan
+};
+
+Seats take_seats(const Job& job, const std::vector<Rank>& ranks, const Backend& backend,
+                 World& world, const Method& method) {
   const int mine = std::min(backend.devices(), method.devices.value_or(backend.devices()));
-  std::vector<int> offered;
-  for (const std::string& count : world.gather(std::to_string(mine), "to start")) {
-    offered.push_back(std::stoi(count));
+  std::vector<Offer> offers;
+  std::set<std::string> hosts;
+  for (const std::string& text :
+       world.gather(fmt::format("{} {}", mine, host_name()), "to start")) {
+    offers.push_back({text.substr(text.find(' ') + 1), std::stoi(text)});
+    hosts.insert(offers.back().host);
   }
-  return seat_ranks(ranks, offered);
+  std::set<int> nodes;
+  for (const Rank rank : ranks) nodes.insert(job.topology.node_of(rank));
+  Seats seats{.hosts = static_cast<int>(hosts.size()), .nodes = static_cast<int>(nodes.size())};
+  const auto by_host = method.any_hosts ? std::nullopt : seat_by_host(ranks, job.topology, offers);
+  if (!by_host && seats.hosts > 1 && backend.has_nccl() && !method.any_hosts) {
+    throw BackendError(fmt::format(
+        "the plan has ranks on {0} nodes, but the processes are on {1} hosts, so its messages "
+        "would "
+        "take other links than it was planned for: start processes on {0} hosts, or on one host to "
+        "check values alone",
+        seats.nodes, seats.hosts));
+  }
+  seats.all = by_host ? *by_host : seat_evenly(ranks, offers);
+  return seats;
 }
 
-/// Refuses a plan that cannot fit before the work of lowering it, and again with exact sizes.
-std::shared_ptr<const Lowered> lower_to_fit(const Plan& plan, const std::vector<Seat>& seats,
-                                            const Backend& backend, World& world) {
-  const std::vector<Index> extra = extra_bytes(*plan.job, plan.schedule);
-  std::vector<Index> bytes(seats.size());
-  for (std::size_t device = 0; device < seats.size(); ++device) {
-    for (const Rank rank : seats[device].ranks) {
-      const Footprint& footprint = plan.job->footprints[rank];
-      bytes[device] += footprint.source_bytes + footprint.target_bytes + extra[rank];
+/// Refuses a plan that cannot fit before the work of lowering it.
+Team seated_team(const Plan& plan, const Seats& seats, const Backend& backend, World& world) {
+  const std::vector<Index> scratch = scratch_bytes(plan.schedule, plan.job->topology.gpus());
+  std::vector<Index> bytes(seats.all.size());
+  for (std::size_t device = 0; device < bytes.size(); ++device) {
+    for (const Rank rank : seats.all[device].ranks) {
+      const Footprint& held = plan.job->footprints[rank];
+      bytes[device] += held.source_bytes + held.target_bytes + held.staging_bytes + scratch[rank];
     }
   }
-  require_memory(seats, bytes, backend, world);
-  auto lowered =
-      std::make_shared<const Lowered>(lower(plan, seats, world.process(), backend.slice_bytes()));
-  std::ranges::transform(lowered->programs, bytes.begin(), &Program::arena_bytes);
-  require_memory(seats, bytes, backend, world);
-  check_deadlock_free(lowered->programs);
-  require_same_programs(lowered->programs, world);
-  return lowered;
+  require_memory(seats.all, bytes, backend, world);
+  return make_team(seats.all, plan.job->topology);
 }
 
 class Trial {
  public:
-  Trial(const Plan& plan, const std::vector<Seat>& seats, Backend& backend, World& world)
+  Trial(const Plan& plan, const Seats& seats, Backend& backend, World& world)
       : plan_(plan),
         world_(world),
-        lowered_(lower_to_fit(plan, seats, backend, world)),
-        runner_(backend.load({lowered_, &lowered_->programs})) {
-    each_device([&](int device) {
-      poison(device, {0, arena(device).written().begin});
-      runner_->write_stamps(device, stamps(device, Storage::Role::input).tasks);
+        team_(std::make_shared<Team>(seated_team(plan, seats, backend, world))),
+        lowering_(plan, {team_->device_of, backend.has_nccl() && seats.hosts == 1}) {
+    std::vector<Index> bytes;
+    for (const Seat& seat : team_->seats) {
+      using enum program::Lowering::Kernels;
+      const bool mine = seat.process == world.process();
+      if (mine) local_.push_back(static_cast<int>(bytes.size()));
+      team_->programs.push_back(lowering_.program_of(seat.ranks, mine ? compiled : left_out));
+      bytes.push_back(Arena::bytes_for(team_->programs.back()));
+    }
+    require_memory(team_->seats, bytes, backend, world);
+    check_deadlock_free(*team_);
+    require_same_programs(programs(), world);
+    arenas_.resize(local_.size());
+    std::vector<Memory> memory(local_.size());
+    each_local([&](int index) {
+      const int device = local_[index];
+      arenas_[index] = std::make_unique<Arena>(plan, lowering_, team_->seats[device].ranks,
+                                               backend.allocate(index, bytes[device]));
+      memory[index] = arenas_[index]->memory();
     });
+    runner_ = backend.load(team_, std::move(memory));
   }
 
-  [[nodiscard]] const Programs& programs() const { return lowered_->programs; }
+  [[nodiscard]] const Programs& programs() const { return team_->programs; }
 
   Findings checked_run(std::optional<Index> corrupt) {
-    each_device([&](int device) { poison(device, arena(device).written()); });
+    each_local([&](int index) { arenas_[index]->poison(); });
     run(1);
     if (corrupt) spoil(*corrupt);
-    std::vector<Findings> found(programs().size());
-    each_device([&](int device) { found[device] = check(device); });
+    std::vector<Findings> found(local_.size());
+    each_local([&](int index) { found[index] = arenas_[index]->check(); });
     std::vector<double> totals(2);
     std::string faults;
     for (const Findings& each : found) {
@@ -103,10 +135,10 @@ class Trial {
     const std::vector<std::vector<double>> all = world_.gather(mine, "to end a run");
     Sample result{.seconds = std::ranges::max(all).front()};
     std::vector<std::size_t> next(all.size(), 1);
-    for (const Program& program : programs()) {
-      const std::vector<double>& numbers = all[program.seat.process];
-      std::size_t& at = next[program.seat.process];
-      for (Interval& each : result.stages.emplace_back(program.stages.size())) {
+    for (std::size_t device = 0; device < programs().size(); ++device) {
+      const std::vector<double>& numbers = all[team_->seats[device].process];
+      std::size_t& at = next[team_->seats[device].process];
+      for (Interval& each : result.steps.emplace_back(programs()[device].steps.size())) {
         each = {numbers[at], numbers[at + 1]};
         at += 2;
       }
@@ -115,69 +147,37 @@ class Trial {
   }
 
  private:
-  [[nodiscard]] const Workload& workload() const { return plan_.job->workload(); }
-  [[nodiscard]] const Arena& arena(int device) const { return lowered_->arenas[device]; }
-  [[nodiscard]] bool is_local(int device) const {
-    return programs()[device].seat.process == world_.process();
-  }
-  [[nodiscard]] Stamps stamps(int device, Storage::Role role) const {
-    return make_stamps(workload(), lowered_->storages, arena(device), programs()[device].seat.ranks,
-                       role);
-  }
-
-  /// Calls `work` for each device of this process, on all cores.
-  void each_device(const std::function<void(int)>& work) const {
+  /// Calls `work` for each device of this process, counted from 0, on all cores.
+  void each_local(const std::function<void(int)>& work) const {
     std::atomic<int> next = 0;
     std::vector<std::future<void>> workers(
-        std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, programs().size()));
+        std::min<std::size_t>(std::max(1U, std::thread::hardware_concurrency()), local_.size()));
     for (std::future<void>& worker : workers) {
       worker = std::async(std::launch::async, [&] {
-        for (int device = next++; device < std::ssize(programs()); device = next++) {
-          if (is_local(device)) work(device);
-        }
+        for (int index = next++; index < std::ssize(local_); index = next++) work(index);
       });
     }
     for (std::future<void>& worker : workers) worker.get();
   }
 
-  void poison(int device, Range addresses) {
-    Kernel kernel;
-    kernel.add_set(addresses, poison_byte);
-    runner_->launch(device, kernel);
-  }
-
-  Findings check(int device) {
-    Stamps wanted = stamps(device, Storage::Role::output);
-    if (plan_.schedule.library) {
-      for (Stamp& task : wanted.tasks) task.tolerance = library_tolerance(*workload().collective);
-    }
-    const Mismatches bad = runner_->check_stamps(device, wanted.tasks);
-    if (bad.count == 0) return {wanted.bytes()};
-    const Stamp& task = wanted.tasks[bad.task];
-    const Bits found = runner_->read(device, task.walk.at(bad.item).to, task.dtype);
-    return {wanted.bytes(), bad.count, {describe(workload(), wanted, bad, found)}};
-  }
-
-  /// Flips one bit of one target element. Every process picks the same.
+  /// Flips one bit of one target element. Every process picks the same device.
   void spoil(Index seed) {
-    Dice dice(0, seed);
-    const auto count = static_cast<std::uint32_t>(programs().size());
-    const std::uint32_t first = dice.up_to(count - 1);
-    for (std::uint32_t turn = 0; turn < count; ++turn) {
-      const int device = static_cast<int>((first + turn) % count);
-      const std::vector<Stamp> tasks = stamps(device, Storage::Role::output).tasks;
-      if (tasks.empty()) continue;
-      if (!is_local(device)) return;
-      const Stamp& task = tasks[dice.up_to(static_cast<std::uint32_t>(tasks.size()) - 1)];
-      const Address element = task.walk.at(dice.up_to(task.walk.items() - 1)).to;
-      const Address top = element + size_of(task.dtype) - 1;
-      Kernel kernel;
-      kernel.add_set({top, top + 1},
-                     static_cast<int>(runner_->read(device, top, DType::uint8)) ^ 1);
-      runner_->launch(device, kernel);
-      return;
+    std::string mine;
+    for (const auto& arena : arenas_) mine += arena->has_outputs() ? '1' : '0';
+    const std::vector<std::string> all = world_.gather(mine, "to spoil a value");
+    std::vector<std::pair<int, int>> candidates;  // process, and its device
+    for (int process = 0; process < std::ssize(all); ++process) {
+      for (int index = 0; index < std::ssize(all[process]); ++index) {
+        if (all[process][index] == '1') candidates.emplace_back(process, index);
+      }
     }
-    throw InputError("--corrupt has nothing to spoil: this job has no target elements");
+    if (candidates.empty()) {
+      throw InputError("--corrupt has nothing to spoil: this job has no target elements");
+    }
+    Dice dice(0, seed);
+    const auto [process, index] =
+        candidates[dice.up_to(static_cast<std::uint32_t>(candidates.size()) - 1)];
+    if (process == world_.process()) arenas_[index]->spoil(dice);
   }
 
   double timed(const std::function<double()>& run) {
@@ -190,25 +190,29 @@ class Trial {
   }
 
   [[nodiscard]] std::string describe_stall(const Stalled& stalled) const {
-    const Stage& stage = programs()[stalled.device].stages[stalled.stage];
+    const program::Program& stuck = programs()[local_[stalled.part]];
+    const program::Step& step = stuck.steps[stalled.step];
     const bool known = stalled.operation >= 0;
-    const int id = known ? stalled.operation : stage.operations.front();
+    const int id = known ? stalled.operation : step.operations.front();
     const Operation& operation = plan_.schedule.operations[id];
     std::string what = fmt::format("operation {}, {}", id, to_string(operation));
     if (!operation.range.empty()) what += ", " + describe_range(*plan_.job, operation.range);
-    if (!known && stage.operations.size() > 1) {
-      what += fmt::format(", or one of {} more that run with it", stage.operations.size() - 1);
+    if (!known && step.operations.size() > 1) {
+      what += fmt::format(", or one of {} more that run with it", step.operations.size() - 1);
     }
     return fmt::format(
         "timed out after {}: the {} lane of rank {} (process {}) has not finished {}. A peer is "
         "lost or stuck, or the run needs a longer --timeout",
-        format_seconds(world_.timeout()), name_of(stage.lane), format_ranks(stage.ranks),
-        world_.process(), what);
+        format_seconds(world_.timeout()), name_of(step.lane),
+        format_ranks(ranks_in(stuck, step, plan_.schedule)), world_.process(), what);
   }
 
   const Plan& plan_;
   World& world_;
-  std::shared_ptr<const Lowered> lowered_;
+  std::shared_ptr<Team> team_;
+  program::Lowering lowering_;
+  std::vector<int> local_;  // this process's devices
+  std::vector<std::unique_ptr<Arena>> arenas_;
   std::unique_ptr<Runner> runner_;
 };
 
@@ -226,12 +230,18 @@ std::string library_obstacle(const Job& job, const Backend& backend, World& worl
                              const Method& method) {
   if (!backend.has_nccl()) return "only --backend gpu can call NCCL";
   const Collective& collective = *job.workload().collective;
-  const std::size_t devices = take_seats(collective.ranks, backend, world, method).size();
-  if (has_nccl_function(collective.op) && devices < collective.ranks.size()) {
+  const std::size_t devices = take_seats(job, collective.ranks, backend, world, method).all.size();
+  if (program::has_nccl_function(collective.op) && devices < collective.ranks.size()) {
     return fmt::format("NCCL's own collectives need a GPU for each rank, and {} ranks share {}",
                        collective.ranks.size(), devices);
   }
-  return nccl_lacks(collective);
+  const bool fp8 = is_floating(collective.dtype) && size_of(collective.dtype) == 1;
+  const std::vector<std::string> able =
+      world.gather(backend.nccl_reduces_fp8() ? "yes" : "no", "to compare their GPUs");
+  if (fp8 && program::reduces_values(collective.op) && std::ranges::count(able, "no") > 0) {
+    return "NCCL reduces FP8 only from 2.24 on, and on GPUs from Hopper on";
+  }
+  return program::nccl_lacks(collective);
 }
 
 Measurement measure(const Plan& plan, Backend& backend, World& world, const Method& method) {
@@ -247,8 +257,15 @@ Measurement measure(const Plan& plan, Backend& backend, World& world, const Meth
   // NCCL orders the parts of a collective by its own ranks, which are the devices.
   const auto& ranks = plan.schedule.library ? workload.collective->ranks : workload.ranks;
   report_progress("preparing buffers", 0);
-  Trial trial(plan, take_seats(ranks, backend, world, method), backend, world);
+  const Seats seats = take_seats(*plan.job, ranks, backend, world, method);
+  Trial trial(plan, seats, backend, world);
   Measurement result{.devices = static_cast<int>(trial.programs().size())};
+  if (backend.has_nccl() && seats.hosts < seats.nodes && !method.any_hosts) {
+    result.notes.push_back(fmt::format(
+        "the plan's {} nodes share one host, so no message crosses a NIC, and the measured time "
+        "says nothing of the prediction",
+        seats.nodes));
+  }
   report_progress("checking values", 0);
   result.findings = trial.checked_run(method.corrupt);
 
@@ -264,7 +281,7 @@ Measurement measure(const Plan& plan, Backend& backend, World& world, const Meth
   report_progress("checking values again", 0);
   if (result.findings.mismatches == 0) result.findings = trial.checked_run({});
 
-  result.ranks = rank_times(trial.programs(), samples);
+  result.ranks = rank_times(trial.programs(), plan.schedule, samples);
   result.trace = make_trace(trial.programs(), plan.schedule.operations.size(),
                             *std::ranges::find(samples, result.seconds.median, &Sample::seconds));
   result.trace.origin = "measured on " + backend.hardware();

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "hw/run/backend.hpp"
+#include "hw/check/arena.hpp"
 #include "hw/run/timing.hpp"
 
 namespace restitch::hw {
@@ -15,12 +15,7 @@ struct Method {
   double long_run_seconds = 0.1;  // about how much longer the long run is than the short one
   std::optional<int> devices;     // of each process, at most
   std::optional<Index> corrupt;   // a seed that picks one target element to spoil
-};
-
-struct Findings {
-  Index checked_bytes = 0;
-  Index mismatches = 0;
-  std::vector<std::string> faults;  // the first mismatch of each device that has one
+  bool any_hosts = false;         // whether the GPUs of a plan's nodes may be on any hosts at all
 };
 
 /// The same in every process.
@@ -32,6 +27,7 @@ struct Measurement {
   std::optional<double> steady_seconds;
   std::vector<RankTimes> ranks;
   Trace trace;  // of the median sample
+  std::vector<std::string> notes;
 };
 
 /// Why this back end cannot run NCCL's own call for the job's collective, or nothing.

@@ -3,31 +3,31 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 
 namespace restitch::hw {
 namespace {
 
-/// When a stage began, and an operation of the stage whose end let it.
+/// When a step began, and an operation of the step whose end let it.
 struct Onset {
   double time = -1;
   int cause = no_operation;
 };
 
-std::vector<Onset> stage_onsets(const Program& program, const std::vector<Interval>& intervals) {
+std::vector<Onset> step_onsets(const program::Program& program,
+                               const std::vector<Interval>& intervals) {
   std::vector<Onset> onsets;
-  std::array<int, lane_count> latest{no_stage, no_stage, no_stage, no_stage};
-  for (const Stage& stage : program.stages) {
+  for (const program::Step& step : program.steps) {
     const int index = static_cast<int>(onsets.size());
-    const int lane = static_cast<int>(stage.lane);
-    int blocker = latest[lane];
-    for (const int other : stage.after) {
-      if (other == no_stage) continue;
-      if (blocker == no_stage || intervals[other].end > intervals[blocker].end) blocker = other;
+    int blocker = program::none;
+    for (const int other : step.after) {
+      if (other == program::none) continue;
+      if (blocker == program::none || intervals[other].end > intervals[blocker].end)
+        blocker = other;
     }
-    onsets.push_back({intervals[index].start, blocker == no_stage
+    onsets.push_back({intervals[index].start, blocker == program::none
                                                   ? no_operation
-                                                  : program.stages[blocker].operations.back()});
-    latest[lane] = index;
+                                                  : program.steps[blocker].operations.back()});
   }
   return onsets;
 }
@@ -42,22 +42,34 @@ Statistics summarise(std::vector<double> samples) {
   return {percentile(50), samples.front(), percentile(95), static_cast<int>(count)};
 }
 
-std::vector<RankTimes> rank_times(const Programs& programs, const std::vector<Sample>& samples) {
+std::vector<Rank> ranks_in(const program::Program& program, const program::Step& step,
+                           const Schedule& schedule) {
+  if (step.call) return program.ranks;
+  std::set<Rank> ranks;
+  for (const program::Message& message : step.messages) ranks.insert(message.rank);
+  if (!is_communication(step.lane)) {
+    for (const int id : step.operations) ranks.insert(schedule.operations[id].from.rank);
+  }
+  return {ranks.begin(), ranks.end()};
+}
+
+std::vector<RankTimes> rank_times(const Programs& programs, const Schedule& schedule,
+                                  const std::vector<Sample>& samples) {
   struct Series {
     std::vector<double> finish;
     std::array<std::vector<double>, lane_count> lanes;
   };
   std::map<Rank, Series> by_rank;
   for (std::size_t device = 0; device < programs.size(); ++device) {
-    const Program& program = programs[device];
-    for (const Rank rank : program.seat.ranks) by_rank[rank].finish.resize(samples.size());
-    for (std::size_t index = 0; index < program.stages.size(); ++index) {
-      for (const Rank rank : program.stages[index].ranks) {
+    const program::Program& program = programs[device];
+    for (const Rank rank : program.ranks) by_rank[rank].finish.resize(samples.size());
+    for (std::size_t index = 0; index < program.steps.size(); ++index) {
+      for (const Rank rank : ranks_in(program, program.steps[index], schedule)) {
         Series& series = by_rank[rank];
-        std::vector<double>& busy = series.lanes[static_cast<int>(program.stages[index].lane)];
+        std::vector<double>& busy = series.lanes[static_cast<int>(program.steps[index].lane)];
         busy.resize(samples.size());
         for (std::size_t i = 0; i < samples.size(); ++i) {
-          const Interval interval = samples[i].stages[device][index];
+          const Interval interval = samples[i].steps[device][index];
           busy[i] += interval.end - interval.start;
           series.finish[i] = std::max(series.finish[i], interval.end);
         }
@@ -83,9 +95,9 @@ Trace make_trace(const Programs& programs, std::size_t operations, const Sample&
   std::vector<Start> starts(operations);
   Trace trace{.seconds = sample.seconds, .spans = std::vector<Span>(operations)};
   for (std::size_t device = 0; device < programs.size(); ++device) {
-    const std::vector<Onset> onsets = stage_onsets(programs[device], sample.stages[device]);
+    const std::vector<Onset> onsets = step_onsets(programs[device], sample.steps[device]);
     for (std::size_t index = 0; index < onsets.size(); ++index) {
-      const Stage& stage = programs[device].stages[index];
+      const program::Step& step = programs[device].steps[index];
       const auto note = [&](int operation, int message, bool delivers) {
         Start& start = starts[operation];
         if (message < start.message) start = {message};
@@ -93,13 +105,13 @@ Trace make_trace(const Programs& programs, std::size_t operations, const Sample&
           start.onset = onsets[index];
         }
         double& end = trace.spans[operation].end;
-        if (delivers) end = std::max(end, sample.stages[device][index].end);
+        if (delivers) end = std::max(end, sample.steps[device][index].end);
       };
-      for (const Message& message : stage.messages) {
+      for (const program::Message& message : step.messages) {
         note(message.operation, message.id, !message.sends);
       }
-      if (!stage.messages.empty()) continue;
-      for (const int operation : stage.operations) note(operation, 0, true);
+      if (!step.messages.empty()) continue;
+      for (const int operation : step.operations) note(operation, 0, true);
     }
   }
   for (int id = 0; id < std::ssize(starts); ++id) {

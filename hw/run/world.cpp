@@ -1,7 +1,9 @@
 #include "hw/run/world.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <exception>
 #include <limits>
@@ -27,6 +29,12 @@ int launched_processes() {
 }
 
 }  // namespace
+
+std::string host_name() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return host.data();
+}
 
 #ifdef RESTITCH_WITH_MPI
 

@@ -16,6 +16,8 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+std::string host_name();
+
 /// The processes that run a plan together: those of `mpirun` or `srun`, or else this one alone, and
 /// then MPI is never started. Only the thread that made it may use it. No call waits for ever:
 /// after `timeout` seconds it throws BackendError.

@@ -57,7 +57,10 @@ class Program:
 
     @classmethod
     def load(cls, path: str | PathLike[str], rank: int) -> "Program":
-        """Reads the program of `rank`, which is empty for a rank outside the plan."""
+        """Reads the program of `rank`, which is empty for a rank outside the plan.
+
+        Raises ValueError for a file that `restitch export --rank` wrote for another rank.
+        """
 
         def drop_other_ranks(entry: _Json) -> _Json | None:
             return None if "steps" in entry and entry["rank"] != rank else entry
@@ -68,6 +71,11 @@ class Program:
             raise ValueError(f"{path} is not an export; make one with `restitch export`")
         if export["version"] > _VERSION:
             raise ValueError(f"{path} has version {export['version']}; upgrade restitch_replay")
+        if export.get("only_rank", rank) != rank:
+            raise ValueError(
+                f"{path} has only the program of rank {export['only_rank']}, not of rank {rank}; "
+                f"make that with `restitch export --rank {rank}`"
+            )
         idle = {"rank": rank, "scratch_bytes": 0, "buffers": [], "steps": []}
         return cls(next(filter(None, export["ranks"]), idle), export["world_size"])
 
@@ -82,7 +90,7 @@ class Program:
         """Fills `target` in place, and leaves `source` as it is. The two must not share memory.
 
         Rank r of the plan is rank r of `group`. Scratch memory goes on `device`, by default that of
-        the tensors; a rank that only relays has none, and uses the CPU unless told otherwise.
+        the tensors; a rank that only relays has none, and uses the CPU, or on NCCL its GPU.
         Raises ValueError, before anything is sent, where the tensors do not fit the plan.
         """
         if dist.get_rank(group) != self.rank or dist.get_world_size(group) < self.world_size:
@@ -90,7 +98,9 @@ class Program:
                 f"this program is for rank {self.rank} of at least {self.world_size}, but this is "
                 f"rank {dist.get_rank(group)} of {dist.get_world_size(group)}"
             )
-        memory = _Memory(self, {"source": source or {}, "target": target or {}}, device)
+        given = {"source": source or {}, "target": target or {}}
+        fallback = "cuda" if dist.get_backend(group) == "nccl" else "cpu"
+        memory = _Memory(self, given, device, fallback)
         for step in self._steps:
             hops: dict[int, list[dist.P2POp]] = defaultdict(list)
             for operation in step["operations"]:
@@ -107,14 +117,18 @@ class _Memory:
     """The caller's tensors, checked and flattened, and the scratch buffer."""
 
     def __init__(
-        self, program: Program, given: Mapping[str, Tensors], device: torch.device | str | None
+        self,
+        program: Program,
+        given: Mapping[str, Tensors],
+        device: torch.device | str | None,
+        fallback: str,
     ) -> None:
         self._flat = {
             (buffer.space, buffer.name): _flatten(buffer, given[buffer.space].get(buffer.name, []))
             for buffer in program.buffers
             if buffer.elements > 0
         }
-        self.device = device or next((copies[0].device for copies in self._flat.values()), "cpu")
+        self.device = device or next((copies[0].device for copies in self._flat.values()), fallback)
         # In whole 8-byte words, so that it can be seen as any dtype.
         words = -(-program.scratch_bytes // 8)
         self._scratch = torch.empty(words, dtype=torch.int64, device=self.device)

@@ -25,15 +25,32 @@ MBIT = 200
 TIE = 1.02  # predictions this close rank neither strategy first
 STRATEGIES = ["direct", "gather-broadcast", "auto"]
 
-TENSORS = [{"name": "w", "shape": [1024, 1024], "dtype": "bfloat16", "count": 8}]
-LAYOUTS = {
-    "4 shards to 4 replicas": {
-        "source": {"mesh": [4], "placements": ["Shard(0)"]},
-        "target": {"mesh": [4], "placements": ["Replicate()"]},
-    },
-    "2 row shards to 3 x 2 column shards": {
-        "source": {"mesh": [2], "placements": ["Shard(0)"]},
-        "target": {"mesh": [3, 2], "placements": ["Replicate()", "Shard(1)"]},
+
+def reshard(source: Json, target: Json) -> Json:
+    tensor = {"name": "w", "shape": [1024, 1024], "dtype": "bfloat16", "count": 8}
+    return {"redistribute": {"source": source, "target": target, "tensors": [tensor]}}
+
+
+LLAMA = {"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 384, "vocab_size": 2048}
+LLAMA |= {"num_attention_heads": 6, "num_key_value_heads": 2, "intermediate_size": 1024}
+JOBS = {
+    "4 shards to 4 replicas": reshard(
+        {"mesh": [4], "placements": ["Shard(0)"]}, {"mesh": [4], "placements": ["Replicate()"]}
+    ),
+    "2 row shards to 3 x 2 column shards": reshard(
+        {"mesh": [2], "placements": ["Shard(0)"]},
+        {"mesh": [3, 2], "placements": ["Replicate()", "Shard(1)"]},
+    ),
+    # A broadcast is a chain of seven hops, which go by memory and by NIC in turn.
+    "1 rank to 7 replicas": reshard(
+        {"mesh": [1], "placements": ["Replicate()"]}, {"mesh": [7], "placements": ["Replicate()"]}
+    ),
+    "Llama, Megatron TP2 PP2 to 2 x vLLM TP2": {
+        "weight_sync": {
+            "model": LLAMA,
+            "source": {"framework": "megatron", "gpus": 4, "tp": 2, "pp": 2},
+            "target": {"framework": "vllm", "gpus": 4, "tp": 2},
+        }
     },
 }
 
@@ -118,15 +135,15 @@ def main() -> None:
         ping = {"cluster": cluster(0), "collective": {"op": "send_recv", "ranks": "0-7", "size": 4}}
         latency_s = validate(Path(folder), ping, "direct", 200)["measured_s"]["median"]
         print(f"Latency: {latency_s * 1e6:.0f} us\n")
-        for name, layouts in LAYOUTS.items():
-            job = {"cluster": cluster(latency_s), "redistribute": {**layouts, "tensors": TENSORS}}
+        for name, workload in JOBS.items():
+            job = {"cluster": cluster(latency_s)} | workload
             predicted, measured = {}, {}
             for strategy in STRATEGIES:
                 result = validate(Path(folder), job, strategy, 5)
                 predicted[strategy] = result["predicted_s"]
                 measured[strategy] = result["measured_s"]["median"]
                 error = predicted[strategy] / measured[strategy] - 1
-                targets.at_most(f"error of {strategy} on {name}", abs(error), 0.15)
+                targets.at_most(f"error of {strategy} on {name}", abs(error), 0.10)
                 times = [f"{side[strategy]:.3f} s" for side in (predicted, measured)]
                 spread = f"{result['measured_s']['spread']:.1%}"
                 rows.append([name, f"`{strategy}`", *times, spread, f"{error:+.1%}"])

@@ -108,6 +108,45 @@ TEST_F(Exports, BothEndsOfAMessageNameTheSameBuffersAndOffsets) {
   for (const char* key : {"id", "from", "to"}) EXPECT_EQ(receive[key], send[key]);
 }
 
+TEST_F(Exports, OneRankIsItsPartOfTheWholeWithTheSameDigest) {
+  const Json whole = written_by({"export", file, "-o"});
+  const Json one = written_by({"export", file, "--rank", "2", "-o"});
+  EXPECT_EQ(one["ranks"], Json::array({whole["ranks"][2]}));
+  EXPECT_EQ(one.at("digest"), whole.at("digest"));
+  EXPECT_EQ(one["world_size"], 4);
+  EXPECT_NE(written_by({"export", file, "--strategy", "gather-broadcast", "-o"})["digest"],
+            whole["digest"]);
+  for (const char* bad : {"4", "-1", "1.5", "99999999999"}) {
+    const Outcome outcome = restitch({"export", file, std::string("--rank=") + bad, "-o", output});
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, HasSubstr(bad));
+  }
+}
+
+TEST_F(Exports, QuantisingIsListedApartFromWhatTravels) {
+  file = folder.write("model.yaml", R"(
+weight_sync:
+  model: {model_type: llama, hidden_size: 128, intermediate_size: 256, num_hidden_layers: 1,
+          num_attention_heads: 1, num_key_value_heads: 1, vocab_size: 9}
+  source: {framework: megatron, gpus: 1}
+  target: {framework: vllm, gpus: 1, dtype: float8_e4m3fn})");
+  const Json engine = written_by({"export", file, "--rank", "1", "-o"})["ranks"][0];
+  for (const Json& buffer : engine["buffers"]) EXPECT_EQ(buffer["dtype"], "bfloat16");
+  for (const Json& operation : exported_operations(engine))
+    EXPECT_NE(operation["kind"], "quantize");
+  Index elements = 0;
+  for (const Json& task : engine["steps"].back().at("quantize")) {
+    const auto dtype_of = [&](const char* key) {
+      return engine[task[key][0].get<std::string>()][task[key][1].get<int>()]["dtype"];
+    };
+    EXPECT_EQ(dtype_of("values"), "bfloat16");
+    EXPECT_EQ(dtype_of("codes"), "float8_e4m3fn");
+    EXPECT_EQ(dtype_of("scales"), "float32");
+    elements += task["shape"][0].get<Index>() * task["shape"][1].get<Index>();
+  }
+  EXPECT_EQ(elements, 4 * 128 * 128 + 3 * 128 * 256);
+}
+
 TEST_F(Exports, WhatCannotBeExportedLeavesTheOldFile) {
   const std::string old = folder.write("old.json", "old");
   const Outcome library =

@@ -52,10 +52,13 @@ FakeMachine& fake_machine() {
   return machine;
 }
 
+int fake_gpu() { return current_gpu; }
+
 cudaError_t enqueue(cudaStream_t stream, std::function<bool()> work) {
   if (stream->gpu != current_gpu) return cudaErrorInvalidResourceHandle;
   const std::lock_guard lock(fake_machine().mutex);
   stream->work.push_back(std::move(work));
+  fake_machine().most_queued = std::max(fake_machine().most_queued, stream->work.size());
   return cudaSuccess;
 }
 
@@ -66,26 +69,25 @@ using namespace restitch::test;
 
 cudaError_t hw::load_kernels() { return cudaSuccess; }
 
-cudaError_t hw::launch_moves(char* arena, TaskBatch<Move> batch, cudaStream_t stream) {
+cudaError_t hw::launch_moves(TaskBatch<Move> batch, cudaStream_t stream) {
   return launch_blocks(batch, stream, [=](const Move& move, std::uint32_t chunk) {
-    for (std::uint32_t i = 0; i < chunk_threads; ++i) move_chunk(arena, move, chunk, i);
+    for (std::uint32_t i = 0; i < chunk_threads; ++i) move_chunk(move, chunk, i);
   });
 }
 
-cudaError_t hw::launch_quantizes(char* arena, TaskBatch<Quantize> batch, cudaStream_t stream) {
+cudaError_t hw::launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream) {
   return launch_blocks(batch, stream, [=](const Quantize& task, std::uint32_t chunk) {
-    QuantizeThread(arena, task, chunk, 0, 1).write(largest_in_block(arena, &task, chunk, 0, 1));
+    QuantizeThread(task, chunk, 0, 1).write(largest_in_block(&task, chunk, 0, 1));
   });
 }
 
-cudaError_t hw::launch_stamps(char* arena, TaskBatch<Stamp> batch, Tally* tally,
-                              cudaStream_t stream) {
+cudaError_t hw::launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {
   return launch_blocks(batch, stream, [=](const Stamp& s, std::uint32_t chunk) {
     const std::uint32_t end = std::min(s.walk.items(), (chunk + 1) * chunk_items);
     for (std::uint32_t item = chunk * chunk_items; item < end; ++item) {
       if (tally == nullptr) {
-        write_stamp(arena, s.pattern, s.dtype, s.walk.at(item));
-      } else if (!has_stamp(arena, s.pattern, s.dtype, s.tolerance, s.walk.at(item))) {
+        write_stamp(s.pattern, s.dtype, s.walk.at(item));
+      } else if (!has_stamp(s.pattern, s.dtype, s.tolerance, s.walk.at(item))) {
         if (tally->mismatches++ == 0) tally->first = (&s - batch.tasks) << 32 | item;
       }
     }
@@ -103,7 +105,9 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) { return give(devPtr, std::ma
 cudaError_t cudaFree(void* devPtr) { return std::free(devPtr), cudaSuccess; }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
-  return give(prop, {.name = "stand-in", .uuid = {{static_cast<char>(device)}}});
+  return give(prop, {.name = "stand-in",
+                     .uuid = {{static_cast<char>(device)}},
+                     .major = fake_machine().compute_capability});
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPriority) {

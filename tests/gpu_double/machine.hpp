@@ -20,12 +20,21 @@ namespace restitch::test {
 
 struct FakeMachine {
   int gpus = 1;
-  bool loses_messages = false;
+  int gpus_per_node = 8;
+  int compute_capability = 9;
+  bool loses_messages = false;  // but for signals
+
   int self_sends = 0;
-  std::mutex mutex;  // guards all state of the stand-in
+  int slow_nvlink_sends = 0;    // within a node, on a communicator that spans nodes
+  int late_connections = 0;     // opened by a message with data
+  std::size_t most_queued = 0;  // on one stream
+  std::mutex mutex;             // guards all state of the stand-in
 };
 
 FakeMachine& fake_machine();
+
+/// Of the calling thread.
+int fake_gpu();
 
 /// Fails unless the stream is of the calling thread's GPU.
 cudaError_t enqueue(cudaStream_t stream, std::function<bool()> work);

@@ -1,10 +1,15 @@
 // NCCL's functions as nccl.h describes them. Collectives sum float32, and are built from messages.
+// Where the real one may hang (docs/nccl.md), this one always fails.
 #include <nccl.h>
 
 #include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
+#include <set>
+#include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -15,6 +20,20 @@ struct ncclComm {
   int id = 0;
   int rank = 0;
   int ranks = 0;
+  std::vector<int> gpus;  // by rank
+  bool orders_launches = false;
+  std::set<std::pair<bool, int>> connected;
+  ncclResult_t state = ncclSuccess;
+
+  [[nodiscard]] int node_of(int member) const {
+    return gpus[member] / restitch::test::fake_machine().gpus_per_node;
+  }
+  [[nodiscard]] bool spans_nodes() const {
+    for (int member = 0; member < ranks; ++member) {
+      if (node_of(member) != node_of(0)) return true;
+    }
+    return false;
+  }
 };
 
 namespace restitch::test {
@@ -30,7 +49,55 @@ struct FakeCall {
 
 thread_local std::vector<FakeCall> open_group;
 thread_local cudaStream_t group_stream = nullptr;
+thread_local ncclComm_t group_comm = nullptr;
+thread_local std::string last_misuse;
 std::map<std::tuple<int, int, int>, std::deque<FakeCall*>> unmatched_calls;
+std::map<int, std::map<int, int>> joined_gpus;  // by communicator and rank
+std::condition_variable member_joined;
+
+/// NCCL's kernels on one GPU.
+struct FakeLaunches {
+  long issued = 0;
+  long ended = 0;
+  std::multiset<ncclComm_t> running;
+};
+std::map<int, FakeLaunches> launches;
+
+ncclResult_t misuse(std::string text) {
+  last_misuse = std::move(text);
+  open_group.clear();
+  return ncclInvalidUsage;
+}
+
+/// As addP2pToPlan chooses them, on H100s.
+std::size_t fake_channels(const ncclComm& comm, std::size_t bytes) {
+  const bool network = comm.spans_nodes();
+  const std::size_t most = network ? 2 : 32;
+  std::size_t channels = most;
+  while (channels * comm.ranks > 32 && channels > 1) channels /= 2;
+  channels = std::min(channels, (bytes + 65535) / 65536);
+  while (channels > 0 && bytes / channels > (network ? 128U << 10 : 16U << 20) &&
+         2 * channels <= most) {
+    channels *= 2;
+  }
+  return channels;
+}
+
+/// A group beyond one kernel is cut, and each kernel starts again at the first peer. That changes
+/// the order of calls where a peer has several.
+bool may_be_reordered(const ncclComm& comm, const std::vector<FakeCall>& calls) {
+  std::map<std::pair<bool, std::tuple<int, int, int>>, int> passes;
+  std::map<std::pair<int, int>, std::size_t> works;  // channels, by pass and distance of the peer
+  for (const FakeCall& call : calls) {
+    const auto [id, from, to] = call.channel;
+    std::size_t& channels =
+        works[{passes[{call.sends, call.channel}]++, (to - from + comm.ranks) % comm.ranks}];
+    channels = std::max(channels, fake_channels(comm, call.bytes));
+  }
+  std::size_t batches = comm.spans_nodes() ? 2 : 32;
+  for (const auto& work : works) batches += work.second;
+  return batches > 254 && passes.size() < calls.size();
+}
 
 /// Calls of unequal size never end.
 void post_call(FakeCall& call) {
@@ -38,10 +105,25 @@ void post_call(FakeCall& call) {
   if (waiting.empty() || waiting.front()->sends == call.sends) return waiting.push_back(&call);
   FakeCall& other = *waiting.front();
   waiting.pop_front();
-  if (other.bytes != call.bytes || fake_machine().loses_messages) return;
+  if (other.bytes != call.bytes || (fake_machine().loses_messages && call.bytes > 1)) return;
   std::memcpy((call.sends ? other : call).data, (call.sends ? call : other).data, call.bytes);
   call.done = other.done = true;
   if (std::get<1>(call.channel) == std::get<2>(call.channel)) ++fake_machine().self_sends;
+}
+
+/// Returns whether the kernel has ended. In order, kernels run one at a time, as before CUDA 12.3.
+bool advance_kernel(ncclComm& comm, long ticket, std::vector<FakeCall>& calls, bool& started) {
+  FakeLaunches& gpu = launches[comm.gpus[comm.rank]];
+  if (comm.orders_launches && ticket != gpu.ended) return false;
+  if (!std::exchange(started, true)) {
+    if (gpu.running.size() > gpu.running.count(&comm)) comm.state = ncclInvalidUsage;
+    gpu.running.insert(&comm);
+    std::ranges::for_each(calls, post_call);
+  }
+  if (comm.state != ncclSuccess || !std::ranges::all_of(calls, &FakeCall::done)) return false;
+  gpu.running.erase(gpu.running.find(&comm));
+  ++gpu.ended;
+  return true;
 }
 
 std::size_t fake_bytes(std::size_t count, ncclDataType_t datatype) {
@@ -51,6 +133,15 @@ std::size_t fake_bytes(std::size_t count, ncclDataType_t datatype) {
 ncclResult_t add_call(bool sends, const void* data, std::size_t bytes, int peer, ncclComm_t comm,
                       cudaStream_t stream) {
   if (comm == nullptr || peer < 0 || peer >= comm->ranks) return ncclInvalidArgument;
+  if (comm->gpus[comm->rank] != stream->gpu) return misuse("the stream is of another GPU");
+  if (!open_group.empty() && comm != group_comm) return misuse("a group has two communicators");
+  const std::lock_guard lock(fake_machine().mutex);
+  if (comm->connected.emplace(sends, peer).second && bytes > 1) ++fake_machine().late_connections;
+  if (sends && peer != comm->rank && comm->spans_nodes() &&
+      comm->node_of(peer) == comm->node_of(comm->rank)) {
+    ++fake_machine().slow_nvlink_sends;
+  }
+  group_comm = comm;
   open_group.push_back({sends,
                         {comm->id, sends ? comm->rank : peer, sends ? peer : comm->rank},
                         static_cast<char*>(const_cast<void*>(data)),
@@ -89,32 +180,53 @@ ncclResult_t sum_parts(const void* in, void* out, std::size_t bytes, std::size_t
 using namespace restitch::test;
 
 const char* ncclGetErrorString(ncclResult_t /*result*/) { return "misuse"; }
-const char* ncclGetLastError(ncclComm_t /*comm*/) { return ""; }
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_misuse.c_str(); }
 ncclResult_t ncclGetVersion(int* version) { return *version = 22809, ncclSuccess; }
 ncclResult_t ncclCommDestroy(ncclComm_t comm) { return delete comm, ncclSuccess; }
 
-ncclResult_t ncclCommGetAsyncError(ncclComm_t /*comm*/, ncclResult_t* asyncError) {
-  return *asyncError = ncclSuccess;
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
+  const std::lock_guard lock(fake_machine().mutex);
+  *asyncError = comm->state;
+  if (comm->state != ncclSuccess) last_misuse = "two communicators ran at once, in no set order";
+  return ncclSuccess;
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
-  static char made = 0;
-  *uniqueId = {{++made}};
+  static int made = 0;
+  *uniqueId = {};
+  std::memcpy(uniqueId->internal, &++made, sizeof made);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank) {
-  *comm = new ncclComm{commId.internal[0], rank, nranks};
+  int id = 0;
+  std::memcpy(&id, commId.internal, sizeof id);
+  std::unique_lock lock(fake_machine().mutex);
+  std::map<int, int>& members = joined_gpus[id];
+  for (const auto& [member, gpu] : members) {
+    if (member == rank || gpu == fake_gpu()) return misuse("a rank or a GPU has joined twice");
+  }
+  if (rank < 0 || rank >= nranks || std::ssize(members) >= nranks) return misuse("no such member");
+  members[rank] = fake_gpu();
+  member_joined.notify_all();
+  member_joined.wait(lock, [&] { return std::ssize(members) == nranks; });
+  const char* order = std::getenv("NCCL_LAUNCH_ORDER_IMPLICIT");
+  *comm = new ncclComm{id, rank, nranks, {}, order != nullptr && order == std::string("1")};
+  for (const auto& member : members) (*comm)->gpus.push_back(member.second);
   return ncclSuccess;
 }
 
 ncclResult_t ncclGroupStart() { return open_group.empty() ? ncclSuccess : ncclInvalidUsage; }
 
 ncclResult_t ncclGroupEnd() {
+  ncclComm_t comm = group_comm;
+  if (may_be_reordered(*comm, open_group)) return misuse("the group is too large for one kernel");
+  std::unique_lock lock(fake_machine().mutex);
+  const long ticket = launches[fake_gpu()].issued++;
+  lock.unlock();
   const cudaError_t status =
-      enqueue(group_stream, [calls = std::exchange(open_group, {}), posted = false]() mutable {
-        if (!std::exchange(posted, true)) std::ranges::for_each(calls, post_call);
-        return std::ranges::all_of(calls, &FakeCall::done);
+      enqueue(group_stream, [=, calls = std::exchange(open_group, {}), started = false]() mutable {
+        return advance_kernel(*comm, ticket, calls, started);
       });
   return status == cudaSuccess ? ncclSuccess : ncclUnhandledCudaError;
 }

@@ -14,12 +14,12 @@ constexpr std::array narrow_floats{DType::float16, DType::bfloat16, DType::float
                                    DType::float8_e5m2};
 
 /// Does what a launch does, one block and one thread at a time.
-void run_as_grid(char* arena, const std::vector<Move>& moves) {
+void run_as_grid(const std::vector<Move>& moves) {
   const std::vector<std::uint32_t> firsts = first_chunks(moves);
   for (std::uint32_t block = 0; block < firsts.back(); ++block) {
     const std::uint32_t task = task_of_chunk(firsts.data(), moves.size(), block);
     for (std::uint32_t thread = 0; thread < chunk_threads; ++thread) {
-      move_chunk(arena, moves[task], block - firsts[task], thread);
+      move_chunk(moves[task], block - firsts[task], thread);
     }
   }
 }
@@ -158,10 +158,14 @@ TEST(Moves, TheGridAndTheHostAgreeWithOneElementAtATime) {
                     apply(effect, load_element(&wanted[ends.from], effect.from),
                           load_element(&wanted[ends.to], effect.to)));
     }
-    Kernel kernel;
-    kernel.add(effect, start, axes);
-    run_as_grid(grid.data(), kernel.moves);
-    run_on_host(host.data(), kernel);
+    const auto kernel_on = [&](std::vector<char>& memory) {
+      Kernel kernel;
+      kernel.add(effect, {address_of(&memory[start.from]), address_of(&memory[start.to])}, axes);
+      return kernel;
+    };
+    const Kernel kernel = kernel_on(grid);
+    run_as_grid(kernel.moves);
+    run_on_host(kernel_on(host));
     ASSERT_TRUE(grid == wanted) << "trial " << trial;
     ASSERT_TRUE(host == wanted) << "trial " << trial;
     // A GPU faults where the host would only be slow.
@@ -176,11 +180,11 @@ TEST(Moves, TheGridAndTheHostAgreeWithOneElementAtATime) {
 
 TEST(Moves, SetTouchesExactlyItsBytes) {
   Kernel kernel;
-  kernel.add_set({3, 70'001}, 0xab);
   std::vector<char> arena(70'016);
+  kernel.add_set({address_of(&arena[3]), address_of(&arena[70'001])}, 0xab);
   std::vector<char> wanted = arena;
   std::fill(wanted.begin() + 3, wanted.begin() + 70'001, '\xab');
-  run_as_grid(arena.data(), kernel.moves);
+  run_as_grid(kernel.moves);
   EXPECT_TRUE(arena == wanted);
 }
 
@@ -191,21 +195,22 @@ TEST(Quantizing, ScalesEachBlockByItsLargestMagnitude) {
     std::array<std::uint8_t, 12> codes{};
     std::array<float, 4> scales{};
   } host, grid;
-  const Quantize task{{0, 12, 4, DType::float32},
-                      {36, 3, 1, DType::float8_e4m3fn},
-                      {48, 8, 4, DType::float32},
-                      3,
-                      3,
-                      2};
-  run_on_host(reinterpret_cast<char*>(&host), {.quantizes = {task}});
+  const auto task_on = [](auto& memory) {
+    return Quantize{{address_of(&memory.values), 12, 4, DType::float32},
+                    {address_of(&memory.codes), 3, 1, DType::float8_e4m3fn},
+                    {address_of(&memory.scales), 8, 4, DType::float32},
+                    3,
+                    3,
+                    2};
+  };
+  run_on_host({.quantizes = {task_on(host)}});
   EXPECT_EQ(host.scales, (std::array<float, 4>{2, 1, 1.0F / 64, 0.25F}));
   const std::array<double, 9> codes{0.5, 1, 0, -448, 16, 0, 448, -224, 448};
   for (int i = 0; i < 9; ++i) EXPECT_EQ(to_real(host.codes[i], DType::float8_e4m3fn), codes[i]);
 
+  const Quantize task = task_on(grid);
   for (std::uint32_t chunk = 0; chunk < chunks_of(task); ++chunk) {
-    const auto share = [&](std::uint32_t thread) {
-      return QuantizeThread(reinterpret_cast<char*>(&grid), task, chunk, thread, 3);
-    };
+    const auto share = [&](std::uint32_t thread) { return QuantizeThread(task, chunk, thread, 3); };
     float largest = 0;
     for (const int thread : {0, 1, 2})
       largest = std::max(largest, share(thread).largest_magnitude());

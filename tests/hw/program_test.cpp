@@ -1,35 +1,44 @@
-#include "hw/program/program.hpp"
-
 #include <gmock/gmock.h>
 
-#include "hw/program/library.hpp"
+#include "hw/program/team.hpp"
 #include "hw/run/timing.hpp"
 #include "restitch/planner/strategy.hpp"
+#include "restitch/program/library.hpp"
 #include "tests/support/harness.hpp"
 
 namespace restitch::hw {
 namespace {
 
+using program::Message;
+using program::Program;
+using program::Step;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// Rank 0 has 4096 bytes that ranks 1 to 3 need, each on a node of its own.
+constexpr Index quarter = 64 << 10;  // the least slice
+
+/// Rank 0 has four quarters that ranks 1 to 3 need, each on a node of its own.
 JobPtr one_to_three() {
   return test::job_of(R"(
 cluster: {preset: ideal, gpus_per_node: 1}
 redistribute:
   source: {mesh: [1], placements: [Replicate()]}
   target: {mesh: [3], placements: [Replicate()]}
-  tensors: [{name: w, shape: [1024], dtype: float32}])");
+  tensors: [{name: w, shape: [65536], dtype: float32}])");
 }
 
-Programs programs_of(const Plan& plan, int devices, Index slice_bytes = 1024) {
-  return lower(plan, seat_ranks(plan.job->workload().ranks, {devices}), 0, slice_bytes).programs;
+Team team_of(const Plan& plan, int devices) {
+  const std::vector<Rank>& ranks =
+      plan.schedule.library ? plan.job->workload().collective->ranks : plan.job->workload().ranks;
+  Team team = make_team(seat_evenly(ranks, {{"host", devices}}), plan.job->topology);
+  const program::Lowering lowering(plan, {team.device_of});
+  for (const Seat& seat : team.seats) team.programs.push_back(lowering.program_of(seat.ranks));
+  return team;
 }
 
 Plan chain_plan() {
   const Operation chain{.kind = OpKind::broadcast,
-                        .range = {0, 1024},
+                        .range = {0, 65536},
                         .from = {0, Space::source},
                         .to = {{1, Space::target}, {2, Space::target}, {3, Space::target}}};
   return {one_to_three(), "chain", {.operations = {chain}}};
@@ -39,9 +48,10 @@ Plan chain_plan() {
 Program groups_program(const std::vector<std::vector<Message>>& groups) {
   Program program;
   for (const std::vector<Message>& group : groups) {
-    Stage& stage = program.stages.emplace_back(Stage{.lane = Lane::network, .messages = group});
-    for (Message& message : stage.messages) {
-      message.address = 16 * message.id + (message.sends ? 8 : 0);
+    Step& step = program.steps.emplace_back(Step{.lane = Lane::network, .messages = group});
+    for (Message& message : step.messages) {
+      message.buffer = 0;
+      message.offset = 16 * message.id + (message.sends ? 8 : 0);
       message.bytes = 8;
     }
   }
@@ -51,51 +61,82 @@ Program groups_program(const std::vector<std::vector<Message>>& groups) {
 Message send_to(int peer, int id) { return {.sends = true, .peer = peer, .id = id}; }
 Message receive_from(int peer, int id) { return {.sends = false, .peer = peer, .id = id}; }
 
+std::string deadlock_in(const Team& team) {
+  return test::error_of<CheckFailed>([&] { check_deadlock_free(team); });
+}
+
+/// Device i serves rank i, and all are in one domain.
 std::string deadlock_of(const Programs& programs) {
-  return test::error_of<CheckFailed>([&] { check_deadlock_free(programs); });
+  return deadlock_in({.programs = programs, .domains = {0, 0, 0}, .device_of = {0, 1, 2}});
+}
+
+TEST(Seats, EachNodeGetsAHostOfItsOwn) {
+  const JobPtr job = test::job_of("collective: {op: barrier, ranks: [0, 1, 2, 3, 8, 9, 10, 11]}");
+  // A launcher has filled one host with eight processes, and then another.
+  std::vector<Offer> offers(16, {"b", 1});
+  std::fill(offers.begin() + 8, offers.end(), Offer{"a", 1});
+  std::vector<int> processes;
+  for (const auto seats = seat_by_host(job->workload().ranks, job->topology, offers);
+       const Seat& seat : seats.value()) {
+    processes.push_back(seat.process);
+  }
+  EXPECT_THAT(processes, ElementsAre(0, 1, 2, 3, 8, 9, 10, 11));
+  offers.resize(8);
+  EXPECT_FALSE(seat_by_host(job->workload().ranks, job->topology, offers));
+}
+
+TEST(Seats, DomainsThatShareADeviceShareACommunicator) {
+  const JobPtr job =
+      test::job_of("{cluster: {gpus_per_node: 2}, collective: {op: barrier, ranks: 0-5}}");
+  const Team team = make_team({{0, {0}}, {0, {1, 2}}, {0, {3}}, {0, {4, 5}}}, job->topology);
+  EXPECT_THAT(team.domains, ElementsAre(0, 0, 0, 2));
 }
 
 TEST(Seats, RanksSpreadOverProcessesAndThenShareDevices) {
-  const std::vector<Seat> seats = seat_ranks({0, 1, 2, 3, 8, 9, 10, 11}, {2, 8});
+  const std::vector<Seat> seats = seat_evenly({0, 1, 2, 3, 8, 9, 10, 11}, {{"a", 2}, {"a", 8}});
   ASSERT_EQ(seats.size(), 6U);
   EXPECT_THAT(seats[1].ranks, ElementsAre(2, 3));
   EXPECT_THAT(seats[2].ranks, ElementsAre(8));
   EXPECT_EQ(seats[1].process, 0);
   EXPECT_EQ(seats[2].process, 1);
-  EXPECT_EQ(seat_ranks({5}, {4, 4, 4}).size(), 1U);
+  EXPECT_EQ(seat_evenly({5}, {{"a", 4}, {"a", 4}}).size(), 1U);
 }
 
 TEST(Lowering, AChainRelaysEachSliceOneGroupAfterItArrives) {
-  const Programs programs = programs_of(chain_plan(), 4);
-  const std::vector<Stage>& relay = programs[1].stages;
+  const std::vector<Step> relay = program::lower(chain_plan(), 1).steps;
   ASSERT_EQ(relay.size(), 5U);  // four slices, and one more group to pass on the last
-  for (int phase = 1; phase < 4; ++phase) {
-    ASSERT_EQ(relay[phase].messages.size(), 2U);
-    const Message& in = relay[phase].messages[0];
-    const Message& out = relay[phase].messages[1];
-    EXPECT_EQ(std::tuple(in.sends, in.peer, in.bytes), std::tuple(false, 0, 1024));
-    EXPECT_EQ(std::tuple(out.sends, out.peer, out.address), std::tuple(true, 2, in.address - 1024));
+  for (int round = 1; round < 4; ++round) {
+    ASSERT_EQ(relay[round].messages.size(), 2U);
+    const Message& in = relay[round].messages[0];
+    const Message& out = relay[round].messages[1];
+    EXPECT_EQ(std::tuple(in.sends, in.peer, in.bytes), std::tuple(false, 0, quarter));
+    EXPECT_EQ(std::tuple(out.sends, out.peer, out.offset),
+              std::tuple(true, 2, in.offset - quarter));
   }
-  EXPECT_EQ(programs[3].stages.front().phase, 2);
-  EXPECT_EQ(deadlock_of(programs), "no error");
+  EXPECT_EQ(program::lower(chain_plan(), 3).steps.front().round, 2);
+  EXPECT_EQ(deadlock_in(team_of(chain_plan(), 4)), "no error");
 }
 
 TEST(Lowering, RanksOnOneDeviceSendToItselfWithinOneGroup) {
-  const Programs programs = programs_of(chain_plan(), 1, 4096);
-  ASSERT_EQ(programs[0].stages.size(), 3U);
-  for (const Stage& stage : programs[0].stages) {
-    ASSERT_EQ(stage.messages.size(), 2U);
-    EXPECT_NE(stage.messages[0].sends, stage.messages[1].sends);
-    EXPECT_EQ(stage.messages[0].peer, 0);
-  }
-  EXPECT_EQ(deadlock_of(programs), "no error");
+  const Team team = team_of(chain_plan(), 1);
+  std::vector<std::size_t> ends;
+  for (const Step& step : team.programs[0].steps) ends.push_back(step.messages.size());
+  EXPECT_THAT(ends, ElementsAre(2, 4, 6, 6, 4, 2));
+  EXPECT_EQ(deadlock_in(team), "no error");
 }
 
 TEST(Lowering, ContiguousPiecesNeedNoStaging) {
-  for (const Program& program : programs_of(make_plan(one_to_three(), "direct"), 4)) {
-    EXPECT_EQ(program.arena_bytes, 4096);
-    for (const Stage& stage : program.stages) EXPECT_TRUE(stage.kernel.moves.empty());
+  for (const Program& program : team_of(make_plan(one_to_three(), "direct"), 4).programs) {
+    ASSERT_EQ(program.buffers.size(), 2U);
+    EXPECT_EQ(program.buffers[0].bytes(), 4 * quarter);
+    EXPECT_EQ(program.buffers[1].bytes(), 0);
+    for (const Step& step : program.steps) EXPECT_TRUE(step.kernels.empty());
   }
+}
+
+TEST(Lowering, RefusesARankOutsideTheJob) {
+  EXPECT_EQ(test::error_of([] { program::lower(chain_plan(), 4); }),
+            "rank 4 is not part of the job, whose ranks are 0-3");
 }
 
 TEST(Lowering, LocalOperationsShareAKernelUntilOneDependsOnAnother) {
@@ -112,11 +153,10 @@ TEST(Lowering, LocalOperationsShareAKernelUntilOneDependsOnAnother) {
            local(OpKind::reduce, {4, 8}, source, 16), local(OpKind::reduce, {0, 8}, source, 32),
            local(OpKind::copy, {0, 8}, {0, Space::scratch}, 64),
            local(OpKind::copy, {8, 16}, source, 96)}}};
-  const std::vector<Stage> stages = programs_of(plan, 4)[0].stages;
-  ASSERT_EQ(stages.size(), 3U);
-  EXPECT_THAT(stages[0].operations, ElementsAre(0, 1));
-  EXPECT_THAT(stages[1].operations, ElementsAre(2, 3));
-  EXPECT_THAT(stages[2].operations, ElementsAre(4, 5));
+  const std::vector<program::Kernel> kernels = program::lower(plan, 0).steps.at(0).kernels;
+  ASSERT_EQ(kernels.size(), 3U);
+  for (const program::Kernel& kernel : kernels) EXPECT_EQ(kernel.moves.size(), 2U);
+  EXPECT_EQ(kernels[1].moves[0].kind, program::Move::Kind::reduce);
 }
 
 TEST(Deadlock, AnExchangeNeedsOneGroup) {
@@ -125,7 +165,7 @@ TEST(Deadlock, AnExchangeNeedsOneGroup) {
             "no error");
   EXPECT_THAT(deadlock_of({groups_program({{send_to(1, 0)}, {receive_from(1, 1)}}),
                            groups_program({{send_to(0, 1)}, {receive_from(0, 0)}})}),
-              HasSubstr("would wait for ever to send to device 1"));
+              HasSubstr("would wait for ever to send to rank 1"));
 }
 
 TEST(Deadlock, ASendToSelfNeedsItsReceiveInTheSameGroup) {
@@ -138,31 +178,39 @@ TEST(Deadlock, CallsToOnePeerMatchInOrderAndInSize) {
                            groups_program({{receive_from(0, 1), receive_from(0, 0)}})}),
               HasSubstr("pairs message 0 of 8 bytes with message 1"));
   Programs programs{groups_program({{send_to(1, 0)}}), groups_program({{receive_from(0, 0)}})};
-  programs[1].stages[0].messages[0].bytes = 4;
+  programs[1].steps[0].messages[0].bytes = 4;
   EXPECT_THAT(deadlock_of(programs), HasSubstr("of 8 bytes with message 0 of 4"));
 }
 
 TEST(Deadlock, CommunicatorsAreUsedInOneOrder) {
   Programs programs{groups_program({{send_to(1, 0)}, {send_to(1, 1)}}),
                     groups_program({{receive_from(0, 1)}, {receive_from(0, 0)}})};
-  programs[0].stages[1].lane = programs[1].stages[0].lane = Lane::nvlink;
+  programs[0].steps[1].lane = programs[1].steps[0].lane = Lane::nvlink;
   EXPECT_THAT(deadlock_of(programs), HasSubstr("would wait for ever"));
+}
+
+TEST(Deadlock, AnNvlinkMessageStaysInItsCommunicator) {
+  Team team{.programs = {groups_program({{send_to(1, 0)}}), groups_program({{receive_from(0, 0)}})},
+            .domains = {0, 1},
+            .device_of = {0, 1}};
+  for (Program& program : team.programs) program.steps[0].lane = Lane::nvlink;
+  EXPECT_THAT(deadlock_in(team), HasSubstr("leaves its domain"));
 }
 
 TEST(Deadlock, ARelayNeedsTwoGroups) {
   Programs programs{groups_program({{send_to(1, 0)}}),
                     groups_program({{receive_from(0, 0), send_to(2, 1)}}),
                     groups_program({{receive_from(1, 1)}})};
-  programs[1].stages[0].messages[1].address = 4;
+  programs[1].steps[0].messages[1].offset = 4;
   EXPECT_THAT(deadlock_of(programs),
               HasSubstr("receives into memory that the same group also uses"));
 }
 
 TEST(Deadlock, EveryDeviceJoinsACollectiveAndWaitsLookBack) {
   Programs programs{groups_program({{}}), groups_program({{}})};
-  programs[0].stages[0].call.emplace();
+  programs[0].steps[0].call.emplace();
   EXPECT_THAT(deadlock_of(programs), HasSubstr("would wait for ever in a collective"));
-  programs[1].stages[0].after[0] = 0;
+  programs[1].steps[0].after[0] = 0;
   EXPECT_THAT(deadlock_of(programs), HasSubstr("waits for later work"));
 }
 
@@ -178,18 +226,18 @@ TEST(Timing, PercentilesAreSamples) {
 TEST(Timing, AMessageStartsWhenBothEndsHaveReachedIt) {
   // Rank 0 packs until 2 and sends; rank 1 has been waiting since 1.
   Programs programs{groups_program({{}, {send_to(1, 0)}}), groups_program({{receive_from(0, 0)}})};
-  programs[0].seat.ranks = {0};
-  programs[1].seat.ranks = {1};
-  programs[0].stages[0] = {.lane = Lane::pack, .operations = {0}, .ranks = {0}};
-  programs[0].stages[1].after[0] = 0;
+  programs[0].ranks = {0};
+  programs[1].ranks = {1};
+  programs[0].steps[0] = {.lane = Lane::pack, .operations = {0}};
+  programs[0].steps[1].after[0] = 0;
   for (const Rank rank : {0, 1}) {
-    Stage& stage = programs[rank].stages.back();
-    stage.operations = {stage.messages[0].operation = 1};
-    stage.ranks = {rank};
+    Step& step = programs[rank].steps.back();
+    step.operations = {step.messages[0].operation = 1};
+    step.messages[0].rank = rank;
   }
   const Sample sample{6, {{{0, 2}, {2, 4}}, {{1, 5}}}};
   EXPECT_THAT(make_trace(programs, 2, sample).spans, ElementsAre(Span{0, 2}, Span{2, 5, 0}));
-  const std::vector<RankTimes> ranks = rank_times(programs, {sample});
+  const std::vector<RankTimes> ranks = rank_times(programs, {.operations = {{}}}, {sample});
   EXPECT_EQ(ranks[0].finish.median, 4);
   EXPECT_EQ(ranks[0].lanes[0]->median, 2);
   EXPECT_EQ(ranks[1].lanes[1]->median, 4);
@@ -201,18 +249,18 @@ TEST(Lowering, NcclsOwnCallTakesCountsAndRootAsNcclDoes) {
     const Plan plan = make_plan(
         test::job_of("collective: {op: " + op + ", ranks: [2, 0, 1], size: 1200, root: 1}"),
         "nccl");
-    const Programs programs =
-        lower(plan, seat_ranks(plan.job->workload().collective->ranks, {3}), 0, 1).programs;
-    EXPECT_EQ(deadlock_of(programs), "no error");
-    return programs[2].stages.at(0).call.value();
+    const Team team = team_of(plan, 3);
+    EXPECT_EQ(deadlock_in(team), "no error");
+    return team.programs[2].steps.at(0).call.value();
   };
   EXPECT_EQ(call("all_reduce").count, 300);
-  EXPECT_EQ(call("all_reduce").output, 1280);
+  EXPECT_EQ(call("all_reduce").output, 1);
   EXPECT_EQ(call("reduce_scatter").count, 100);
   EXPECT_EQ(call("all_gather").count, 400);  // bytes
-  EXPECT_EQ(call("broadcast").root, 2);
-  EXPECT_THAT(nccl_lacks({.op = CollectiveOp::all_gather, .ranks = {0, 1, 2}, .bytes = 16}),
-              HasSubstr("4 elements on 3 ranks"));
+  EXPECT_EQ(call("broadcast").root, 1);
+  EXPECT_THAT(
+      program::nccl_lacks({.op = CollectiveOp::all_gather, .ranks = {0, 1, 2}, .bytes = 16}),
+      HasSubstr("4 elements on 3 ranks"));
 }
 
 }  // namespace

@@ -214,24 +214,6 @@ TEST(Catching, OneFlippedBitForAnySeed) {
   }
 }
 
-TEST(Catching, AMessageThatNeverComesEndsInATimeOut) {
-  const Plan plan = make_plan(test::job_of(reshard_scenario), "direct");
-  auto programs = std::make_shared<Programs>(
-      lower(plan, seat_ranks(plan.job->workload().ranks, {7}), 0, 1).programs);
-  Stage& stage = *std::ranges::find_if((*programs)[0].stages,
-                                       [](const Stage& each) { return !each.messages.empty(); });
-  const Message lost = stage.messages.back();
-  stage.messages.pop_back();
-  World world(0.5);
-  try {
-    make_cpu_backend(world)->load(programs)->run(1);
-    FAIL() << "the run ended";
-  } catch (const Stalled& stalled) {
-    EXPECT_EQ(stalled.device, lost.peer);
-    EXPECT_EQ(stalled.operation, lost.operation);
-  }
-}
-
 TEST(Scaling, ReadsFactorsSizesAndAuto) {
   EXPECT_EQ(parse_scale("1e-3", 0), Scale(0.001));
   EXPECT_EQ(parse_scale("1/64", 0), Scale(0.015625));

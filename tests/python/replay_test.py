@@ -80,6 +80,8 @@ CASES = [
          ("auto", "dtensor")),
     Case("capped-cast", (600, 301), Side([0, 1], (Shard(1),)), Side(HIGH, (Shard(0), Shard(0))),
          ("auto",), (torch.float32, torch.bfloat16), {"extra_memory": "256 KiB"}),
+    Case("sliced-chain", (300, 400), Side([0], (Replicate(),)),
+         Side([1, 2, 3, 4, 5], (Replicate(),)), ("etha",)),
     Case("fp8", (6, 4), Side([0, 1], (Shard(1),)), Side([2, 3], (Shard(0),)), ("auto",),
          (torch.bfloat16, torch.float8_e4m3fn)),
 ]  # fmt: skip
@@ -198,6 +200,16 @@ def export(scenario: Json, name: str, strategy: str, folder: Path) -> None:
     restitch("export", folder / "plan", "-o", folder / f"{name}.{strategy}.json")
 
 
+def refuse_another_ranks_export(folder: Path) -> None:
+    restitch("export", folder / "plan", "--rank", "2", "-o", folder / "rank2")
+    assert (
+        Program.load(folder / "rank2", 2).buffers
+        == Program.load(folder / "model.auto.json", 2).buffers
+    )
+    with unittest.TestCase().assertRaisesRegex(ValueError, "only the program of rank 2, not of"):
+        Program.load(folder / "rank2", 3)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -208,6 +220,7 @@ def main() -> None:
             collective = {"op": op, "ranks": f"0-{WORLD - 1}", "size": 200}
             export({"cluster": CLUSTER, "collective": collective}, op, strategy, folder)
         export(MODEL, "model", "auto", folder)
+        refuse_another_ranks_export(folder)
         layouts = [
             restitch("layout", folder / "plan", "--json", "--tensor", f"{weight}.weight").stdout
             for weight in WEIGHTS

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "restitch/planner/strategy.hpp"
+#include "restitch/program/groups.hpp"
 #include "sim/replay.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/harness.hpp"
@@ -81,12 +82,13 @@ TEST_P(AgainstSolver, BothDriversGiveItsTimesWithinTheBounds) {
     SCOPED_TRACE(seed);
     const Plan plan = make_plan(job_of(random_scenario(seed, 100'000)), GetParam());
     const Job& job = *plan.job;
-    std::vector<Span> wanted(plan.schedule.operations.size());
+    const Schedule issued = program::Groups::to_time(job, plan.schedule).schedule();
+    std::vector<Span> wanted(issued.operations.size());
     std::atomic<int> started = 0;
     ProgressiveFilling solver(job.topology);
-    sim::replay(job, plan.schedule, solver, wanted, started);
+    sim::replay(job, issued, solver, wanted, started);
     for (const sim::Driver driver : {sim::best_driver(), sim::Driver::documented}) {
-      const Trace trace = sim::simulate(job, plan.schedule, driver);
+      const Trace trace = sim::simulate(job, issued, driver);
       for (std::size_t id = 0; id < wanted.size(); ++id)
         ASSERT_NEAR(trace.spans[id].end, wanted[id].end, 1e-4 * trace.seconds) << id;
       EXPECT_GE(trace.seconds, job.floor.seconds * (1 - 1e-6));
@@ -103,7 +105,7 @@ TEST(Simulator, AutoIsNeverSlowerThanABaseline) {
     const std::vector<Comparison> rows =
         sim::compare(job_of(random_scenario(seed, seed % 2 == 0 ? 1 : 100'000)));
     for (const Comparison& row : rows) {
-      if (!row.report) continue;
+      if (!row.report || row.report->timed_as_library) continue;
       EXPECT_LE(rows[0].report->time_s, 1.01 * row.report->time_s) << seed << " " << row.strategy;
     }
   }

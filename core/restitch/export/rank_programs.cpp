@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 #include <ostream>
-#include <set>
 
+#include "restitch/base/error.hpp"
 #include "restitch/base/progress.hpp"
 #include "restitch/demand/locate.hpp"
-#include "restitch/schedule/steps.hpp"
+#include "restitch/program/lowering.hpp"
 
 namespace restitch {
 namespace {
@@ -17,175 +17,157 @@ std::string exported_name(const std::string& name) {
   return nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-/// Strided elements of one buffer.
-struct ExportedView {
-  Place place;
-  std::string buffer;  // empty in scratch
-  Index copy = 0;
-  Index offset = 0;
-  Shape shape;
-  std::vector<Index> strides;
+/// `buffer` gives only its rank, space, name and copy.
+std::string view_text(const program::Buffer& buffer, const program::View& view,
+                      const Shape& shape) {
+  const std::string named =
+      buffer.space == Space::scratch
+          ? ""
+          : fmt::format(R"("buffer":{},"copy":{},)", exported_name(buffer.name), buffer.copy);
+  return fmt::format(
+      R"({{"rank":{},"space":"{}",{}"dtype":"{}","offset":{},"shape":[{}],"strides":[{}]}})",
+      buffer.rank, name_of(buffer.space), named, name_of(view.dtype), view.offset,
+      fmt::join(shape, ","), fmt::join(view.strides, ","));
+}
 
-  [[nodiscard]] std::string text() const {
-    const std::string named =
-        place.space == Space::scratch
-            ? ""
-            : fmt::format(R"("buffer":{},"copy":{},)", exported_name(buffer), copy);
-    return fmt::format(
-        R"({{"rank":{},"space":"{}",{}"dtype":"{}","offset":{},"shape":[{}],"strides":[{}]}})",
-        place.rank, name_of(place.space), named, name_of(place.dtype), offset,
-        fmt::join(shape, ","), fmt::join(strides, ","));
+/// Where a peer has a message. Its own program is not needed for that.
+std::string remote_text(const Job& job, const Place& place, Range range) {
+  program::Buffer buffer{place.rank, place.space};
+  Index offset = place.offset / size_of(place.dtype);
+  if (place.space != Space::scratch) {
+    const Side side = place.space == Space::source ? Side::source : Side::target;
+    const Extent first = extents_of(job.demand, {range.begin, range.begin + 1}).front();
+    const auto [shard, tile] = locate_all(job.workload(), first, side, place.rank).at(0);
+    buffer.name =
+        job.workload().tensors[first.tensor].on(side).buffer_prefix + shard->buffer_suffix;
+    buffer.copy = first.copy;
+    offset = tile.offset;
   }
-};
+  return view_text(buffer, {.dtype = place.dtype, .offset = offset, .strides = {1}},
+                   {range.size()});
+}
 
-/// Writes the program of one rank.
-class RankExporter {
+/// Prints one program. What only quantising needs goes under keys of its own, so that a caller
+/// with its own kernels for that can pass it by.
+class ProgramWriter {
  public:
-  RankExporter(std::ostream& out, const Plan& plan, Rank rank)
-      : out_(out), job_(*plan.job), schedule_(plan.schedule), rank_(rank) {}
+  ProgramWriter(std::ostream& out, const Job& job, const program::Lowering& lowering,
+                const program::Program& program)
+      : out_(out), job_(job), lowering_(lowering), program_(program) {}
 
-  void write(const Steps& steps, const std::vector<int>& own_steps, Index scratch) {
-    out_ << fmt::format(R"({{"rank":{},"scratch_bytes":{},"buffers":[)", rank_, scratch);
-    for (const Side side : {Side::source, Side::target}) write_buffers(side);
-    open_list(R"(],"steps":[)");
-    for (const int id : own_steps) {
-      const Step& step = steps.all()[id];
-      std::vector<std::ptrdiff_t> after;
-      for (const int awaited : step.after) {
-        if (awaited != no_step)
-          after.push_back(std::ranges::lower_bound(own_steps, awaited) - own_steps.begin());
-      }
-      item(fmt::format(R"({{"round":{},"lane":"{}","after":[{}])", step.round, name_of(step.lane),
-                       fmt::join(after, ",")));
-      open_list(R"(,"operations":[)");
-      for (const int operation : steps.operations(id)) write_operation(operation);
-      out_ << "]}";
-      first_ = false;
+  void write() {
+    out_ << fmt::format(R"({{"rank":{},"scratch_bytes":{})", program_.ranks.front(),
+                        program_.buffers.back().bytes());
+    write_buffers("buffers", false);
+    if (!job_.workload().quantizations.empty()) write_buffers("quantize_buffers", true);
+    out_ << R"(,"steps":[)";
+    for (const program::Step& step : program_.steps) {
+      out_ << (&step == program_.steps.data() ? "\n" : ",\n");
+      write_step(step);
     }
     out_ << "]}";
   }
 
  private:
-  void open_list(std::string_view text) {
-    out_ << text;
-    first_ = true;
+  void write_list(std::string_view key, const std::vector<std::string>& items) {
+    out_ << fmt::format(",\"{}\":[{}{}]", key, items.empty() ? "" : "\n", fmt::join(items, ",\n"));
   }
 
-  void item(std::string_view text) {
-    out_ << (std::exchange(first_, false) ? "\n" : ",\n") << text;
-  }
-
-  void write_buffers(Side side) {
-    std::set<std::string> names;
-    for (const Tensor& tensor : job_.workload().tensors) {
-      const Holding& holding = tensor.on(side);
-      const Shard* shard = holding.layout->shard_of(rank_);
-      if (shard == nullptr) continue;
-      const auto [name, added] = names.insert(holding.buffer_prefix + shard->buffer_suffix);
-      if (!added) continue;
-      item(fmt::format(R"({{"space":"{}","buffer":{},"copies":{},"dtype":"{}","elements":{}}})",
-                       side == Side::source ? "source" : "target", exported_name(*name),
-                       tensor.count, name_of(holding.dtype), shard->buffer_elements));
+  void write_buffers(std::string_view key, bool only_quantized) {
+    const std::vector<program::Buffer>& buffers = program_.buffers;
+    std::vector<std::string> items;
+    // The last copy of each stands for all. Scratch comes after them.
+    for (std::size_t i = 0; i + 1 < buffers.size(); ++i) {
+      const program::Buffer& buffer = buffers[i];
+      if (buffer.only_quantized != only_quantized || buffers[i + 1].copy > 0) continue;
+      items.push_back(
+          fmt::format(R"({{"space":"{}","buffer":{},"copies":{},"dtype":"{}","elements":{}}})",
+                      name_of(buffer.space), exported_name(buffer.name), buffer.copy + 1,
+                      name_of(buffer.dtype), buffer.elements));
+      listed_[&buffer - buffer.copy] = items.size() - 1;
     }
+    write_list(key, items);
   }
 
-  /// Where `place` has one extent of `range`.
-  [[nodiscard]] ExportedView view_of(const Place& place, Range range, const Extent& extent) const {
-    const Shape shape = extents(extent.box);
-    if (place.space == Space::scratch) {
-      return {.place = place,
-              .offset = place.offset / size_of(place.dtype) + extent.position - range.begin,
-              .shape = shape,
-              .strides = row_major_strides(shape)};
-    }
-    const Side side = place.space == Space::source ? Side::source : Side::target;
-    const Holding& holding = job_.workload().tensors[extent.tensor].on(side);
-    Tile tile = locate(job_.workload(), extent, side, place.rank);
-    return {
-        place,       holding.buffer_prefix + holding.layout->shard_of(place.rank)->buffer_suffix,
-        extent.copy, tile.offset,
-        shape,       std::move(tile.strides)};
-  }
-
-  /// All of `range`, which `place` has as one run of memory.
-  [[nodiscard]] std::string run_of(const Place& place, Range range) const {
-    ExportedView view =
-        view_of(place, range, extents_of(job_.demand, {range.begin, range.begin + 1}).front());
-    view.shape = {range.size()};
-    view.strides = {1};
-    return view.text();
-  }
-
-  void write_messages(int id, const Operation& operation) {
-    for (std::size_t hop = 0; hop < operation.to.size(); ++hop) {
-      const Place& from = hop == 0 ? operation.from : operation.to[hop - 1];
-      const Place& to = operation.to[hop];
-      if (from.rank != rank_ && to.rank != rank_) continue;
-      const std::string ends =
-          operation.kind == OpKind::signal
-              ? ""
-              : fmt::format(R"(,"from":{},"to":{})", run_of(from, operation.range),
-                            run_of(to, operation.range));
-      item(fmt::format(R"({{"kind":"{}","peer":{},"id":{},"hop":{}{}}})",
-                       from.rank == rank_ ? "send" : "receive",
-                       from.rank == rank_ ? to.rank : from.rank, id, hop, ends));
-    }
-  }
-
-  void write_local(const Operation& operation) {
-    const Range range = operation.range;
-    const Reduction reduction = job_.demand.format_at(range.begin).reduction;
-    const Place& to = operation.to.front();
-    if (operation.kind == OpKind::divide) {
-      return item(fmt::format(R"({{"kind":"divide","divisor":{},"to":{}}})", reduction.divisor,
-                              run_of(to, range)));
-    }
-    const std::string kind = operation.kind == OpKind::copy
-                                 ? R"("copy")"
-                                 : fmt::format(R"("reduce","op":"{}")", name_of(reduction.op));
-    const auto write_ends = [&](const std::string& from_view, const std::string& to_view) {
-      item(fmt::format(R"({{"kind":{},"from":{},"to":{}}})", kind, from_view, to_view));
-    };
-    if (operation.from.space == Space::scratch && to.space == Space::scratch)
-      return write_ends(run_of(operation.from, range), run_of(to, range));
-    for (const Extent& extent : extents_of(job_.demand, range))
-      write_ends(view_of(operation.from, range, extent).text(), view_of(to, range, extent).text());
-  }
-
-  void write_zero_fill() {
-    for (const Tensor& tensor : job_.workload().tensors) {
-      const Shard* shard = tensor.target.layout->shard_of(rank_);
-      if (shard == nullptr) continue;
-      for (const Range padding : shard->padding) {
-        ExportedView view{.place = {rank_, Space::target, tensor.target.dtype},
-                          .buffer = tensor.target.buffer_prefix + shard->buffer_suffix,
-                          .offset = padding.begin,
-                          .shape = {padding.size()},
-                          .strides = {1}};
-        for (; view.copy < tensor.count; ++view.copy)
-          item(fmt::format(R"({{"kind":"zero","to":{}}})", view.text()));
+  void write_step(const program::Step& step) {
+    std::vector<int> after(step.after.begin(), step.after.end());
+    std::erase(after, program::none);
+    out_ << fmt::format(R"({{"round":{},"lane":"{}","after":[{}])", step.round, name_of(step.lane),
+                        fmt::join(after, ","));
+    std::vector<std::string> operations;
+    std::vector<std::string> quantizing;
+    operations.reserve(step.messages.size());
+    for (const program::Message& message : step.messages) operations.push_back(text_of(message));
+    for (const program::Kernel& kernel : step.kernels) {
+      for (const program::Move& move : kernel.moves) {
+        const bool aside = program_.buffers[move.to.buffer].only_quantized;
+        (aside ? quantizing : operations).push_back(text_of(move));
       }
+      for (const program::Quantize& task : kernel.quantizes) quantizing.push_back(text_of(task));
     }
+    write_list("operations", operations);
+    if (!quantizing.empty()) write_list("quantize", quantizing);
+    out_ << "}";
   }
 
-  void write_operation(int id) {
-    const Operation& operation = schedule_.operations[id];
-    if (is_communication(operation.lane)) return write_messages(id, operation);
-    if (operation.kind == OpKind::zero_fill) return write_zero_fill();
-    // Quantising comes before or after all else, and is left to the caller's own kernels.
-    if (operation.kind != OpKind::quantize) write_local(operation);
+  [[nodiscard]] std::string text_of(const program::View& view, const Shape& shape) const {
+    return view_text(program_.buffers[view.buffer], view, shape);
+  }
+
+  [[nodiscard]] std::string text_of(const program::Message& message) const {
+    std::string ends;
+    if (message.bytes > 0) {
+      const Operation& transfer = lowering_.issued()[message.id];
+      const DType dtype = transfer.from.dtype;
+      const std::string own = text_of({message.buffer, dtype, message.offset / size_of(dtype), {1}},
+                                      {transfer.range.size()});
+      const std::string remote =
+          remote_text(job_, message.sends ? transfer.to[0] : transfer.from, transfer.range);
+      ends = fmt::format(R"(,"from":{},"to":{})", message.sends ? own : remote,
+                         message.sends ? remote : own);
+    }
+    return fmt::format(R"({{"kind":"{}","peer":{},"id":{},"hop":0{}}})",
+                       message.sends ? "send" : "receive", message.peer, message.id, ends);
+  }
+
+  [[nodiscard]] std::string text_of(const program::Move& move) const {
+    using Kind = program::Move::Kind;
+    const std::string to = text_of(move.to, move.shape);
+    if (move.kind == Kind::zero) return fmt::format(R"({{"kind":"zero","to":{}}})", to);
+    if (move.kind == Kind::divide) {
+      return fmt::format(R"({{"kind":"divide","divisor":{},"to":{}}})", move.divisor, to);
+    }
+    const std::string kind = move.kind == Kind::copy
+                                 ? R"("copy")"
+                                 : fmt::format(R"("reduce","op":"{}")", name_of(move.op));
+    return fmt::format(R"({{"kind":{},"from":{},"to":{}}})", kind, text_of(move.from, move.shape),
+                       to);
+  }
+
+  /// A rank can have tens of thousands of these, so they name a buffer by its place in a list.
+  [[nodiscard]] std::string text_of(const program::Quantize& task) const {
+    const auto matrix = [&](const program::View& view) {
+      const program::Buffer& buffer = program_.buffers[view.buffer];
+      return fmt::format(R"(["{}",{},{},{},{}])",
+                         buffer.only_quantized ? "quantize_buffers" : "buffers",
+                         listed_.at(&buffer - buffer.copy), buffer.copy, view.offset,
+                         fmt::join(view.strides, ","));
+    };
+    return fmt::format(
+        R"({{"kind":"quantize","shape":[{}],"block":{},"part":{},"parts":{},"values":{},)"
+        R"("codes":{},"scales":{}}})",
+        fmt::join(task.shape, ","), task.block, task.part, task.parts, matrix(task.values),
+        matrix(task.codes), matrix(task.scales));
   }
 
   std::ostream& out_;
   const Job& job_;
-  const Schedule& schedule_;
-  Rank rank_;
-  bool first_ = true;  // of the innermost list
+  const program::Lowering& lowering_;
+  const program::Program& program_;
+  std::unordered_map<const program::Buffer*, std::size_t> listed_;  // by first copy
 };
 
-}  // namespace
-
-void write_rank_programs(std::ostream& out, const Plan& plan) {
+void write_export(std::ostream& out, const Plan& plan, std::optional<Rank> only) {
   if (plan.schedule.library) {
     throw NotApplicable(fmt::format(
         "the strategy {} stands for NCCL's own call, so it has no steps to export; plan with "
@@ -193,27 +175,32 @@ void write_rank_programs(std::ostream& out, const Plan& plan) {
         plan.strategy));
   }
   const Job& job = *plan.job;
-  const int gpus = job.topology.gpus();
-  const Steps steps(plan.schedule, gpus);
-  const std::vector<Index> scratch = scratch_bytes(plan.schedule, gpus);
-  std::vector<std::vector<int>> by_rank(gpus);
-  for (int id = 0; id < std::ssize(steps.all()); ++id) by_rank[steps.all()[id].rank].push_back(id);
-
   const std::vector<Quantization>& quantizations = job.workload().quantizations;
   const char* quantize = quantizations.empty()                        ? "null"
                          : quantizations.front().side == Side::source ? R"("source")"
                                                                       : R"("target")";
   out << fmt::format(
-      R"({{"format":"restitch-export","version":1,"scenario":{},"strategy":{},"quantize":{},)"
-      R"("world_size":{},"ranks":[)",
-      exported_name(job.name()), exported_name(plan.strategy), quantize,
-      job.workload().ranks.back() + 1);
-  for (const Rank rank : job.workload().ranks) {
-    report_progress("exporting", static_cast<double>(rank) / gpus);
-    out << (rank == job.workload().ranks.front() ? "\n" : ",\n");
-    RankExporter(out, plan, rank).write(steps, by_rank[rank], scratch[rank]);
+      R"({{"format":"restitch-export","version":1,"scenario":{},"strategy":{},"digest":"{}",)"
+      R"("quantize":{},"world_size":{},{}"ranks":[)",
+      exported_name(job.name()), exported_name(plan.strategy), digest_of(plan), quantize,
+      job.workload().ranks.back() + 1, only ? fmt::format(R"("only_rank":{},)", *only) : "");
+  const program::Lowering lowering(plan);
+  const std::vector<Rank> ranks = only ? std::vector{*only} : job.workload().ranks;
+  for (const Rank rank : ranks) {
+    const program::Program lowered = lowering.program_of({rank});
+    report_progress("exporting", static_cast<double>(rank) / job.topology.gpus());
+    out << (rank == ranks.front() ? "\n" : ",\n");
+    ProgramWriter(out, job, lowering, lowered).write();
   }
   out << "\n]}\n";
+}
+
+}  // namespace
+
+void write_rank_programs(std::ostream& out, const Plan& plan) { write_export(out, plan, {}); }
+
+void write_rank_program(std::ostream& out, const Plan& plan, Rank rank) {
+  write_export(out, plan, rank);
 }
 
 }  // namespace restitch

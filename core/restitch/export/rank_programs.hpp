@@ -11,4 +11,7 @@ namespace restitch {
 /// that only stands for NCCL's own call.
 void write_rank_programs(std::ostream& out, const Plan& plan);
 
+/// The same, with only one rank's program. Throws InputError for a rank outside the job.
+void write_rank_program(std::ostream& out, const Plan& plan, Rank rank);
+
 }  // namespace restitch

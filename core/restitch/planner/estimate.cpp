@@ -1,6 +1,7 @@
 // One pass over the steps, in which a message never has to share a link with another step's.
 
 #include "restitch/planner/strategy.hpp"
+#include "restitch/program/groups.hpp"
 #include "restitch/trace/costs.hpp"
 
 namespace restitch {
@@ -13,9 +14,7 @@ struct StepLoad {
   double seconds = 0;
 };
 
-}  // namespace
-
-double estimate_seconds(const Job& job, const Schedule& schedule) {
+double estimate_as_issued(const Job& job, const Schedule& schedule) {
   const Steps steps(schedule, job.topology.gpus());
   const std::vector<Link>& all_links = job.topology.links();
   std::vector<double> ends(steps.all().size());
@@ -61,6 +60,12 @@ double estimate_seconds(const Job& job, const Schedule& schedule) {
     longest = std::max(longest, end);
   }
   return longest;
+}
+
+}  // namespace
+
+double estimate_seconds(const Job& job, const Schedule& schedule) {
+  return estimate_as_issued(job, program::Groups::to_time(job, schedule).schedule());
 }
 
 }  // namespace restitch

@@ -182,6 +182,7 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .notes = job.workload().notes,
                 .assumptions = assumptions_of(job.cluster()),
                 .model = job.workload().model};
+  report.timed_as_library = plan.schedule.timed_as_library;
   add_traffic(plan, report);
   add_memory(plan, report);
   if (const auto& collective = job.workload().collective;

@@ -41,6 +41,7 @@ struct Report {
   // Of a collective, as nccl-tests defines them, in bytes per second.
   std::optional<double> algorithm_bandwidth;
   std::optional<double> bus_bandwidth;
+  bool timed_as_library = false;  // as the library that the strategy stands for, not our own sends
 };
 
 /// Throws InputError where the scenario expects something of a key that the report does not have.

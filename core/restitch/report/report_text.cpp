@@ -8,6 +8,9 @@
 namespace restitch {
 namespace {
 
+constexpr std::string_view as_library =
+    "timed as the library that it stands for, not as our own sends";
+
 std::string size_text(Index bytes) { return format_bytes(static_cast<double>(bytes)); }
 
 std::string ratio_text(double a, double b) { return b > 0 ? fmt::format("{:.2f}x", a / b) : "-"; }
@@ -46,6 +49,7 @@ std::string to_text(const Report& report) {
                            report.floor_s > 0
                                ? ", " + ratio_text(report.time_s, report.floor_s) + " the floor"
                                : "")});
+  if (report.timed_as_library) text += labelled("", {std::string(as_library)});
   if (report.algorithm_bandwidth && report.bus_bandwidth) {
     text += labelled("bandwidth",
                      {fmt::format("algorithm {}, bus {}", format_rate(*report.algorithm_bandwidth),
@@ -78,6 +82,7 @@ std::string to_text(const std::vector<Comparison>& rows) {
                                                "NVLink", "extra memory", "operations"}};
   std::vector<std::string> skipped;
   std::vector<std::string> notes;
+  std::vector<std::string> libraries;
   for (const Comparison& row : rows) {
     if (!row.report) {
       skipped.push_back(row.strategy + ": " + row.skipped);
@@ -89,9 +94,13 @@ std::string to_text(const std::vector<Comparison>& rows) {
                      ratio_text(report.time_s, best->time_s), size_text(report.network_bytes),
                      size_text(report.nvlink_bytes), size_text(report.peak_extra_bytes),
                      std::to_string(report.operations)});
+    if (report.timed_as_library) libraries.push_back(row.strategy);
     for (const std::string& note : report.notes) notes.push_back(row.strategy + ": " + note);
   }
   if (best == nullptr) return labelled("skipped", skipped);
+  if (!libraries.empty()) {
+    notes.insert(notes.begin(), fmt::format("{}: {}", fmt::join(libraries, ", "), as_library));
+  }
   return fmt::format("{}\nEach plan is verified, and its time {}.\n\n{}\n{}{}{}{}", title_of(*best),
                      best->origin, format_table(table), floor_line(*best),
                      labelled("skipped", skipped), labelled("note", notes),

@@ -166,6 +166,13 @@ std::string_view scenario_line(std::string_view text) {
   return Value::accept(text) ? text : std::string_view{};
 }
 
+/// For a file that does not say. Only the chains of `auto` and `ring` are our own sends.
+bool was_timed_as_library(const std::string& strategy, const Schedule& schedule) {
+  return schedule.library ||
+         (strategy != "auto" && strategy != "ring" &&
+          std::ranges::count(schedule.operations, OpKind::broadcast, &Operation::kind) > 0);
+}
+
 }  // namespace
 
 void write_saved(std::ostream& out, const Plan& plan, const Trace* trace,
@@ -177,6 +184,8 @@ void write_saved(std::ostream& out, const Plan& plan, const Trace* trace,
       trace != nullptr ? trace_format : plan_format, saved_version,
       to_json_text(plan.job->scenario.document), Value(plan.strategy).dump(),
       Value(schedule.method).dump(), positions_digest(plan.job->demand));
+  out << fmt::format(",\n\"timed_as_library\": {},\n\"one_sided\": {}", schedule.timed_as_library,
+                     schedule.one_sided);
   if (const auto& call = schedule.library) {
     out << ",\n\"library\": "
         << Value{{"algorithm", call->algorithm},
@@ -243,6 +252,12 @@ Saved parse_saved(std::string_view text, std::string_view origin,
       reader.schedule.library = {
           call.at("algorithm").get<std::string>(), read_time(call.at("seconds")),
           read_position(call.at("network_bytes")), read_position(call.at("nvlink_bytes"))};
+    }
+    if (file.contains("timed_as_library")) {
+      reader.schedule.timed_as_library = member("timed_as_library").get<bool>();
+      reader.schedule.one_sided = member("one_sided").get<bool>();
+    } else {
+      reader.schedule.timed_as_library = was_timed_as_library(saved.plan.strategy, reader.schedule);
     }
     if (traced) {
       saved.trace = {member("origin").get<std::string>(), read_time(member("seconds")),

@@ -26,7 +26,9 @@ std::string digest_of(const Plan& plan) {
 }
 
 std::vector<Index> extra_bytes(const Job& job, const Schedule& schedule) {
-  std::vector<Index> bytes = scratch_bytes(schedule, job.topology.gpus());
+  const int gpus = job.topology.gpus();
+  std::vector<Index> bytes =
+      schedule.one_sided ? std::vector<Index>(gpus) : scratch_bytes(schedule, gpus);
   for (std::size_t rank = 0; rank < bytes.size(); ++rank)
     bytes[rank] += job.footprints[rank].staging_bytes;
   return bytes;

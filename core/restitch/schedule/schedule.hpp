@@ -90,6 +90,11 @@ struct Schedule {
   std::vector<Wait> waits;
   std::optional<LibraryCall> library;
   std::string method;  // how it was planned, in a few words for the report
+  /// Whether it is timed as the library that it stands for, not as our own sends: a broadcast is
+  /// then one flow, free of any cap on a pair. It is lowered and run in the same way regardless.
+  bool timed_as_library = false;
+  /// Whether that library puts straight into the target, and so needs no packing and no scratch.
+  bool one_sided = false;
 
   bool operator==(const Schedule&) const = default;
 };

@@ -19,6 +19,12 @@ Index memory_traffic(const Job& job, const Operation& operation) {
   }
 }
 
+/// Packs or unpacks, and casts nothing.
+bool only_packs(const Operation& operation) {
+  return operation.kind == OpKind::copy && operation.from.dtype == operation.to[0].dtype &&
+         (operation.from.space == Space::scratch || operation.to[0].space == Space::scratch);
+}
+
 }  // namespace
 
 Batch batch_of(const Schedule& schedule, int operation) {
@@ -39,6 +45,7 @@ Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch
   const HostCosts& host = job.topology.host();
   const Operation& operation = schedule.operations[batch.first];
   if (operation.kind == OpKind::library) return {.memory = schedule.library->seconds};
+  if (schedule.one_sided && only_packs(operation)) return {};
   if (!is_communication(operation.lane)) {
     return {.memory = static_cast<double>(memory_traffic(job, operation)) /
                       job.topology.memory_bandwidth(operation.from.rank)};
@@ -48,14 +55,15 @@ Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch
   for (const int step : steps.of_operation(batch.first))
     messages = std::max(messages, steps.operations(step).size());
   Cost cost{.host = host.per_bucket + host.per_message * static_cast<double>(messages)};
+  const bool capped = operation.kind == OpKind::transfer || !schedule.timed_as_library;
   Rank previous = operation.from.rank;
   for (const Place& place : operation.to) {
-    cost.latency += job.topology.joint_wire(previous, place.rank).latency;
+    const Wire wire = job.topology.joint_wire(previous, place.rank);
+    cost.latency += wire.latency;
+    if (capped) cost.max_rate = std::min(cost.max_rate, wire.pair_rate);
     previous = place.rank;
   }
   for (int id = batch.first; id < batch.last; ++id) cost.bytes += schedule.operations[id].bytes();
-  if (operation.kind == OpKind::transfer)
-    cost.max_rate = job.topology.joint_wire(operation.from.rank, previous).pair_rate;
   return cost;
 }
 

@@ -13,6 +13,19 @@
 namespace restitch {
 namespace {
 
+/// Moves each cut within a stream back to a multiple of 16 bytes: NCCL copies a message byte by
+/// byte unless it is so aligned. It comes last, so that routing and ordering see equal chunks.
+ChunkRoute with_aligned_cuts(const Demand& demand, ChunkRoute route) {
+  for (Stop& stop : route.stops) {
+    for (Index* cut : {&stop.range.begin, &stop.range.end}) {
+      if (*cut == demand.positions()) continue;
+      const Stream& stream = demand.streams_in({*cut, *cut + 1}).front();
+      *cut -= (*cut - stream.range.begin) % (16 / size_of(demand.format(stream).wire));
+    }
+  }
+  return route;
+}
+
 void emit_route(Builder& builder, const ChunkRoute& route, const std::vector<int>& rounds) {
   std::vector<std::optional<Slot>> slots(route.stops.size());
   std::vector<std::vector<Ready>> terms(route.stops.size());
@@ -107,7 +120,7 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   Builder builder(job);
   int last_round = 0;
   for (std::size_t c = 0; c < routes.chunks.size(); ++c) {
-    emit_route(builder, routes.chunks[c], rounds[c]);
+    emit_route(builder, with_aligned_cuts(job.demand, routes.chunks[c]), rounds[c]);
     for (const int round : rounds[c]) last_round = std::max(last_round, round);
   }
   const char* shape = tuning.spread == Spread::tree   ? "trees"

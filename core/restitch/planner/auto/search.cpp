@@ -218,12 +218,17 @@ class AutoSearch {
       report_progress("planning", 1);
       try {
         Schedule schedule = strategy.plan(job_, most_fixed_operations);
+        // What `auto` adopts runs as our own sends, which are never faster than the library's.
+        schedule.one_sided = false;
+        schedule.timed_as_library = true;
         const double at_least = estimate_seconds(job_, schedule);
+        schedule.timed_as_library = false;
         if (at_least == unlimited || memory_ratio(schedule, true) > 1) continue;
         // A gain of under a percent is not worth more memory, or a long simulation.
         const bool cheap = best_ && std::ssize(schedule.operations) <= trivial_effort &&
                            peak_extra(schedule) <= peak_extra(*best_);
-        if ((cheap ? 1 : good_enough) * at_least >= best_seconds_) continue;
+        const double to_beat = best_seconds_ / (cheap ? 1 : good_enough);
+        if (at_least >= to_beat || estimate_seconds(job_, schedule) >= to_beat) continue;
         schedule.method = fmt::format("as {}: {}", strategy.name, schedule.method);
         offer(std::move(schedule));
       } catch (const NotApplicable& reason) {

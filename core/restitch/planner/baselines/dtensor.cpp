@@ -190,7 +190,8 @@ Schedule plan_dtensor(const Job& job, Index max_operations) {
         mover.apply(step, std::exchange(round, round + rounds_of(step)));
     }
   }
-  return std::move(builder).finish("DTensor.redistribute's steps, one collective each");
+  return with_nccl_chains(
+      std::move(builder).finish("DTensor.redistribute's steps, one collective each"));
 }
 
 }  // namespace restitch

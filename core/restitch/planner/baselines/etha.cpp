@@ -61,7 +61,8 @@ Schedule plan_etha(const Job& job, Index max_operations) {
       ++round;
     }
   }
-  return std::move(builder).finish("along the stamp map's routes, a bucket per route at a time");
+  return with_nccl_chains(
+      std::move(builder).finish("along the stamp map's routes, a bucket per route at a time"));
 }
 
 }  // namespace restitch

@@ -52,7 +52,7 @@ class GatherBroadcast {
         const Range part =
             intersect(run, {run.begin, run.begin + (job_.options().bucket - filled) / size});
         for (int channel = 0; channel < std::ssize(senders_); ++channel)
-          move(even_part(part, std::ssize(senders_), channel), channel);
+          move(aligned_part(format, part, std::ssize(senders_), channel), channel);
         filled += part.size() * size;
         run.begin = part.end;
       }
@@ -61,8 +61,8 @@ class GatherBroadcast {
   }
 
   Schedule finish() && {
-    return std::move(builder_).finish(
-        "all-gather a bucket, then broadcast it to every target rank");
+    return with_nccl_chains(
+        std::move(builder_).finish("all-gather a bucket, then broadcast it to every target rank"));
   }
 
  private:

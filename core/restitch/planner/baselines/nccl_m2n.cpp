@@ -92,9 +92,11 @@ Schedule plan_nccl_m2n(const Job& job, Index max_operations) {
     }
   }
   const std::string refused = beyond_the_library(job);
-  return std::move(builder).finish(
+  Schedule schedule = std::move(builder).finish(
       "chains through a leader in each domain, then NVLink" +
       (refused.empty() ? "" : " (the library itself refuses " + refused + ")"));
+  schedule.timed_as_library = schedule.one_sided = true;
+  return schedule;
 }
 
 }  // namespace restitch

@@ -22,12 +22,20 @@ Index parts_for(const Format& format, Range range, Index bytes) {
 
 }  // namespace
 
+Range aligned_part(const Format& format, Range whole, Index parts, Index index) {
+  const Index unit = 16 / size_of(format.wire);
+  const Index units = ceil_div(whole.size(), unit);
+  if (units < parts) return even_part(whole, parts, index);
+  const Range part = even_part({0, units}, parts, index);
+  return intersect(whole, {whole.begin + part.begin * unit, whole.begin + part.end * unit});
+}
+
 std::vector<Range> cut_range(const Format& format, Range range, Index bytes) {
   const Index count = parts_for(format, range, bytes);
   refuse_if_above(static_cast<double>(count), limits::operations);
   std::vector<Range> parts;
   parts.reserve(count);
-  for (Index i = 0; i < count; ++i) parts.push_back(even_part(range, count, i));
+  for (Index i = 0; i < count; ++i) parts.push_back(aligned_part(format, range, count, i));
   return parts;
 }
 
@@ -56,8 +64,9 @@ std::vector<Parcel> interleaved_parcels(const Job& job, Index max_operations,
     const std::size_t diagonal = static_cast<std::size_t>(stream.holders + stream.needers) %
                                  std::min(demand.holder_sets.size(), demand.needer_sets.size());
     for (int i = 0; i < parts; ++i) {
-      keyed.emplace_back(static_cast<double>(i) / static_cast<double>(parts), diagonal,
-                         Parcel{&stream, even_part(stream.range, parts, i), i});
+      keyed.emplace_back(
+          static_cast<double>(i) / static_cast<double>(parts), diagonal,
+          Parcel{&stream, aligned_part(demand.format(stream), stream.range, parts, i), i});
     }
   }
   std::ranges::stable_sort(keyed, {}, [](const auto& entry) {

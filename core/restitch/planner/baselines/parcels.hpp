@@ -9,6 +9,10 @@
 // How the baselines that leave their order open are given a good one, a bucket per link at a time.
 namespace restitch {
 
+/// As `even_part`, but cut at multiples of 16 bytes from the start where the parts are larger than
+/// that: NCCL copies a message byte by byte unless it is so aligned.
+Range aligned_part(const Format& format, Range whole, Index parts, Index index);
+
 /// `range` in equal parts of at most `bytes`, at the widest dtype that may stand in scratch.
 std::vector<Range> cut_range(const Format& format, Range range, Index bytes);
 

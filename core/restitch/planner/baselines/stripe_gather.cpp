@@ -46,8 +46,8 @@ Schedule plan_stripe_gather(const Job& job, Index max_operations) {
     for (const Rank rank : ring) chain.push_back(builder.inbox(rank, range));
     builder.broadcast(packer.place(first, ring, bytes, round + 1), stripe, chain, range);
   }
-  return std::move(builder).finish(
-      "a stripe to each replica, then an all-gather among the replicas");
+  return with_nccl_chains(
+      std::move(builder).finish("a stripe to each replica, then an all-gather among the replicas"));
 }
 
 }  // namespace restitch

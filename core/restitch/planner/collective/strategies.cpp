@@ -37,7 +37,10 @@ Schedule call_library(const Job& job, Index /*max_operations*/) {
   for (const Rank rank : job.workload().ranks) {
     operation.to.push_back({rank, Space::target, collective.dtype});
   }
-  return {.operations = {operation}, .library = call, .method = "NCCL's " + call.algorithm};
+  return {.operations = {operation},
+          .library = call,
+          .method = "NCCL's " + call.algorithm,
+          .timed_as_library = true};
 }
 
 }  // namespace

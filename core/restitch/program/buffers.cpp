@@ -1,8 +1,8 @@
-#include "hw/program/arena.hpp"
+#include "restitch/program/buffers.hpp"
 
-#include <algorithm>
+#include <map>
 
-namespace restitch::hw {
+namespace restitch::program {
 namespace {
 
 std::size_t storage_index(int tensor, Side side) {
@@ -13,8 +13,6 @@ std::string buffer_key(const Storage& storage, const Shard& shard) {
   std::string key{storage.side == Side::source ? 's' : 't', storage.beside_staging ? 'q' : '-'};
   return key.append(storage.holding->buffer_prefix).append(shard.buffer_suffix);
 }
-
-Index aligned_size(Index bytes) { return ceil_div(bytes, Arena::alignment) * Arena::alignment; }
 
 }  // namespace
 
@@ -61,37 +59,35 @@ Storages::Quantized Storages::of_quantization(std::size_t index) const {
   return {all_[values], all_[codes], all_[scales]};
 }
 
-Arena::Arena(const Workload& workload, const Storages& storages, const std::vector<Rank>& ranks,
-             const std::vector<Index>& scratch) {
-  std::vector<Buffer*> inputs;
-  std::vector<Buffer*> others;
+BufferTable::BufferTable(const Workload& workload, const Storages& storages,
+                         const std::vector<Rank>& ranks, const std::vector<Index>& scratch) {
   for (const Rank rank : ranks) {
-    auto& buffers = ranks_[rank].buffers;
-    for (const Storage& storage : storages.all()) {
-      const Shard* shard = storage.holding->layout->shard_of(rank);
-      if (shard == nullptr) continue;
-      const auto [entry, added] = buffers.try_emplace(buffer_key(storage, *shard));
-      Buffer& buffer = entry->second;
-      buffer.copy_step =
-          std::max(buffer.copy_step, aligned_size(shard->buffer_elements * size_of(storage.dtype)));
-      buffer.copies = std::max(buffer.copies, workload.tensors[storage.tensor].count);
-      if (added) (storage.role == Storage::Role::input ? inputs : others).push_back(&buffer);
+    for (const Side side : {Side::source, Side::target}) add_side(workload, storages, rank, side);
+    ranks_[rank].scratch = static_cast<int>(all_.size());
+    all_.push_back(
+        {rank, Space::scratch, Buffer::Role::staging, "", 0, DType::uint8, scratch[rank]});
+  }
+}
+
+void BufferTable::add_side(const Workload& workload, const Storages& storages, Rank rank,
+                           Side side) {
+  auto& by_key = ranks_[rank].by_key;
+  for (const Storage& storage : storages.all()) {
+    if (storage.side != side) continue;
+    for (const Shard* shard : storage.holding->layout->shards_of(rank)) {
+      const auto first = static_cast<int>(all_.size());
+      if (!by_key.try_emplace(buffer_key(storage, *shard), first).second) continue;
+      for (Index copy = 0; copy < workload.tensors[storage.tensor].count; ++copy) {
+        all_.push_back({rank, side == Side::source ? Space::source : Space::target, storage.role,
+                        storage.holding->buffer_prefix + shard->buffer_suffix, copy, storage.dtype,
+                        shard->buffer_elements, &storage != &storages.of(storage.tensor, side)});
+      }
     }
   }
-  for (Buffer* buffer : inputs) buffer->start = reserve(buffer->copy_step * buffer->copies);
-  inputs_end_ = bytes_;
-  for (Buffer* buffer : others) buffer->start = reserve(buffer->copy_step * buffer->copies);
-  for (const Rank rank : ranks) ranks_[rank].scratch = reserve(scratch[rank]);
 }
 
-Address Arena::reserve(Index bytes) {
-  const Address start = bytes_;
-  bytes_ += aligned_size(bytes);
-  return start;
+int BufferTable::find(const Storage& storage, const Shard& shard, Rank rank) const {
+  return ranks_.at(rank).by_key.at(buffer_key(storage, shard));
 }
 
-const Arena::Buffer& Arena::buffer(const Storage& storage, Rank rank) const {
-  return ranks_.at(rank).buffers.at(buffer_key(storage, *storage.holding->layout->shard_of(rank)));
-}
-
-}  // namespace restitch::hw
+}  // namespace restitch::program

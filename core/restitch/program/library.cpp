@@ -1,24 +1,20 @@
-#include "hw/program/library.hpp"
+#include "restitch/program/library.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-
-namespace restitch::hw {
+namespace restitch::program {
 namespace {
 
 bool counts_per_rank(CollectiveOp op) {
   return op == CollectiveOp::reduce_scatter || op == CollectiveOp::all_gather;
 }
 
+}  // namespace
+
 bool reduces_values(CollectiveOp op) {
   using enum CollectiveOp;
   return op == all_reduce || op == reduce_scatter || op == reduce;
 }
-
-}  // namespace
 
 bool has_nccl_function(CollectiveOp op) {
   using enum CollectiveOp;
@@ -41,21 +37,23 @@ NcclCall nccl_call(const Resolver& resolver, Rank rank) {
   const Collective& collective = *resolver.job.workload().collective;
   if (collective.op == CollectiveOp::barrier) return {.op = collective.op};
   // NCCL ignores the buffer that only the root has.
-  const auto start = [&](Side side) {
+  const auto buffer_on = [&](Side side) {
     const Storage& storage = resolver.storages.of(0, side);
-    const bool has_buffer = storage.holding->layout->shard_of(rank) != nullptr;
-    return has_buffer ? resolver.arena.buffer(storage, rank).start : 0;
+    for (const Shard* shard : storage.holding->layout->shards_of(rank)) {
+      return resolver.buffers.find(storage, *shard, rank);
+    }
+    return none;
   };
   const std::vector<Rank>& ranks = collective.ranks;
   const DType dtype = reduces_values(collective.op) ? collective.dtype : DType::uint8;
   const Index parts = counts_per_rank(collective.op) ? std::ssize(ranks) : 1;
   return {.op = collective.op,
-          .input = start(Side::source),
-          .output = start(Side::target),
+          .input = buffer_on(Side::source),
+          .output = buffer_on(Side::target),
           .count = collective.bytes / size_of(dtype) / parts,
           .dtype = dtype,
           .reduce = collective.reduce,
-          .root = static_cast<int>(std::ranges::find(ranks, collective.root) - ranks.begin())};
+          .root = collective.root};
 }
 
 std::vector<Operation> library_transfers(const Job& job) {
@@ -73,13 +71,4 @@ std::vector<Operation> library_transfers(const Job& job) {
   return transfers;
 }
 
-float library_tolerance(const Collective& collective) {
-  const std::size_t terms = collective.ranks.size();
-  const bool rounds = reduces_values(collective.op) && collective.reduce == ReduceOp::avg &&
-                      is_real(collective.dtype) && !std::has_single_bit(terms);
-  if (!rounds) return 0;
-  return std::ldexp(static_cast<float>(terms + 2),
-                    -encoding_of(collective.dtype).fraction_bits - 1);
-}
-
-}  // namespace restitch::hw
+}  // namespace restitch::program

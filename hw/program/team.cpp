@@ -1,0 +1,75 @@
+#include "hw/program/team.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace restitch::hw {
+namespace {
+
+void deal_seats(const std::vector<Rank>& ranks, const std::vector<int>& processes,
+                const std::vector<Offer>& offers, std::vector<Seat>& seats) {
+  const Index used = std::min(std::ssize(processes), std::ssize(ranks));
+  for (Index turn = 0; turn < used; ++turn) {
+    const Range share = even_part({0, std::ssize(ranks)}, used, turn);
+    const Index devices = std::min<Index>(offers[processes[turn]].devices, share.size());
+    for (Index device = 0; device < devices; ++device) {
+      const Range part = even_part(share, devices, device);
+      seats.push_back({processes[turn], {ranks.begin() + part.begin, ranks.begin() + part.end}});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Seat> seat_evenly(const std::vector<Rank>& ranks, const std::vector<Offer>& offers) {
+  std::vector<int> processes(offers.size());
+  std::iota(processes.begin(), processes.end(), 0);
+  std::vector<Seat> seats;
+  deal_seats(ranks, processes, offers, seats);
+  return seats;
+}
+
+std::optional<std::vector<Seat>> seat_by_host(const std::vector<Rank>& ranks,
+                                              const Topology& topology,
+                                              const std::vector<Offer>& offers) {
+  std::map<int, std::vector<Rank>> nodes;
+  for (const Rank rank : ranks) nodes[topology.node_of(rank)].push_back(rank);
+  std::map<std::string, std::size_t> numbers;
+  std::vector<std::vector<int>> hosts;  // their processes, in the launcher's order
+  for (int process = 0; process < std::ssize(offers); ++process) {
+    const auto [entry, is_new] = numbers.try_emplace(offers[process].host, hosts.size());
+    if (is_new) hosts.emplace_back();
+    hosts[entry->second].push_back(process);
+  }
+  if (hosts.size() < nodes.size()) return std::nullopt;
+  std::vector<Seat> seats;
+  auto host = hosts.begin();
+  for (const auto& [node, members] : nodes) deal_seats(members, *host++, offers, seats);
+  std::vector<std::size_t> place(topology.gpus());
+  for (std::size_t i = 0; i < ranks.size(); ++i) place[ranks[i]] = i;
+  std::ranges::sort(seats, {}, [&](const Seat& seat) { return place[seat.ranks.front()]; });
+  return seats;
+}
+
+Team make_team(std::vector<Seat> seats, const Topology& topology) {
+  Team team{.seats = std::move(seats), .device_of = std::vector<int>(topology.gpus())};
+  // Domains that share a device become one.
+  std::vector<int> joined(topology.domains());
+  std::iota(joined.begin(), joined.end(), 0);
+  for (int device = 0; device < std::ssize(team.seats); ++device) {
+    const int first = topology.domain_of(team.seats[device].ranks.front());
+    for (const Rank rank : team.seats[device].ranks) {
+      team.device_of[rank] = device;
+      const int from = joined[topology.domain_of(rank)];
+      const int to = joined[first];
+      if (from != to) std::ranges::replace(joined, from, to);
+    }
+  }
+  for (const Seat& seat : team.seats) {
+    team.domains.push_back(joined[topology.domain_of(seat.ranks.front())]);
+  }
+  return team;
+}
+
+}  // namespace restitch::hw
