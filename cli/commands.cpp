@@ -18,7 +18,7 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all{
       {"run", "Plan, verify and simulate a scenario, a sweep or a saved plan", declare_run},
       {"compare", "Run every strategy that applies, as one table", declare_compare},
-      {"layout", "Show who holds what", declare_layout},
+      {"layout", "Show who holds what, or write one side as a layout file", declare_layout},
       {"map", "Show the stamp map, stage by stage", declare_map},
       {"plan", "Save a verified plan", declare_plan},
       {"verify", "Check a saved plan", declare_verify},

@@ -7,8 +7,10 @@
 #include "cli/command.hpp"
 #include "cli/grid_text.hpp"
 #include "cli/terminal.hpp"
+#include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/base/unicode.hpp"
+#include "restitch/layout/layout_file.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -32,16 +34,37 @@ StoredTile stored_tile(const Holding& holding, const Shard& shard, Tile tile) {
   return {&shard, holding.buffer_prefix + shard.buffer_suffix, std::move(tile)};
 }
 
-/// In the order of the rank's buffer.
-std::vector<Fill> fills_of(const Tensor& tensor, Rank rank) {
-  const Shard* needer = tensor.target.layout->shard_of(rank);
-  if (needer == nullptr) return {};
+/// The entries of one tensor: several, where its buffers differ in dtype.
+using Entries = std::span<const Tensor>;
+
+Entries entries_of(const Workload& workload, const std::string& name) {
+  const auto first = workload.tensors.begin() + workload.find_tensor(name);
+  return {first, std::find_if(first, workload.tensors.end(),
+                              [&](const Tensor& next) { return next.name != first->name; })};
+}
+
+/// Without repeats, and without those that only say that the side has nothing.
+std::vector<const Holding*> holdings_of(Entries entries, Side side) {
+  std::vector<const Holding*> holdings;
+  for (const Tensor& tensor : entries) {
+    const Holding& holding = tensor.on(side);
+    const auto same = [&](const Holding* other) {
+      return other->layout == holding.layout && other->buffer_prefix == holding.buffer_prefix;
+    };
+    if (!holding.layout->shards().empty() && std::ranges::none_of(holdings, same))
+      holdings.push_back(&holding);
+  }
+  return holdings;
+}
+
+/// In the order of the buffer.
+std::vector<Fill> fills_of(const Tensor& tensor, const Shard& needer) {
   std::vector<Fill> fills;
-  for (const Tile& tile : needer->tiles) {
+  for (const Tile& tile : needer.tiles) {
     for (const Layout::Cell& cell : tensor.source.layout->cells()) {
       const Box box = intersect(tile.box, cell.box);
       if (std::ranges::any_of(box, &Range::empty)) continue;
-      Fill& fill = fills.emplace_back(Fill{stored_tile(tensor.target, *needer, tile.narrow(box))});
+      Fill& fill = fills.emplace_back(Fill{stored_tile(tensor.target, needer, tile.narrow(box))});
       for (const Layout::TileRef held : cell.tiles) {
         const Shard& holder = tensor.source.layout->shards()[held.shard];
         fill.from.push_back(
@@ -53,22 +76,10 @@ std::vector<Fill> fills_of(const Tensor& tensor, Rank rank) {
   return fills;
 }
 
-std::vector<Range> padding_of(const Tensor& tensor, Rank rank) {
-  const Shard* shard = tensor.target.layout->shard_of(rank);
-  return shard != nullptr ? shard->padding : std::vector<Range>{};
-}
-
-/// The ranks that have a part in any tensor: a model's tensor is on one pipeline stage only.
 std::vector<Rank> ranks_on(const Workload& workload, Side side) {
-  std::set<const Layout*> layouts;
-  std::set<Rank> ranks;
-  for (const Tensor& tensor : workload.tensors) {
-    if (!layouts.insert(tensor.on(side).layout.get()).second) continue;
-    for (const Shard& shard : tensor.on(side).layout->shards()) {
-      ranks.insert(shard.ranks.begin(), shard.ranks.end());
-    }
-  }
-  return {ranks.begin(), ranks.end()};
+  std::vector<Rank> ranks = ranks_of_side(workload, side);
+  std::ranges::sort(ranks);
+  return ranks;
 }
 
 Json ranges_json(const std::vector<Range>& ranges) {
@@ -84,37 +95,48 @@ Json tile_json(const StoredTile& stored) {
           {"strides", stored.tile.strides}};
 }
 
-Json holding_json(const Holding& holding, const std::vector<Rank>& side_ranks) {
+Json side_json(Entries entries, Side side, const std::vector<Rank>& side_ranks) {
+  const std::vector<const Holding*> holdings = holdings_of(entries, side);
   Json::object_t ranks;
   for (const Rank rank : side_ranks) {
     Json tiles = Json::array();
-    if (const Shard* shard = holding.layout->shard_of(rank)) {
-      for (const Tile& tile : shard->tiles)
-        tiles.push_back(tile_json(stored_tile(holding, *shard, tile)));
+    for (const Holding* holding : holdings) {
+      for (const Shard* shard : holding->layout->shards_of(rank)) {
+        for (const Tile& tile : shard->tiles)
+          tiles.push_back(tile_json(stored_tile(*holding, *shard, tile)));
+      }
     }
     ranks.emplace_back(std::to_string(rank), std::move(tiles));
   }
   return ranks;
 }
 
-Json fills_json(const std::vector<Fill>& fills) {
-  Json list = Json::array();
-  for (const Fill& fill : fills) {
-    Json entry = tile_json(fill.to);
-    for (const StoredTile& from : fill.from) {
-      entry["from"].push_back({{"ranks", from.shard->ranks},
-                               {"buffer", from.buffer},
-                               {"offset", from.tile.offset},
-                               {"strides", from.tile.strides},
-                               {"contributor", from.shard->contributor}});
+void add_fills_json(Entries entries, Rank rank, Json& document) {
+  Json fills = Json::array();
+  std::vector<Range> zeros;
+  for (const Tensor& tensor : entries) {
+    for (const Shard* shard : tensor.target.layout->shards_of(rank)) {
+      zeros.insert(zeros.end(), shard->padding.begin(), shard->padding.end());
+      for (const Fill& fill : fills_of(tensor, *shard)) {
+        Json& entry = fills.emplace_back(tile_json(fill.to));
+        for (const StoredTile& from : fill.from) {
+          entry["from"].push_back({{"ranks", from.shard->ranks},
+                                   {"buffer", from.buffer},
+                                   {"offset", from.tile.offset},
+                                   {"strides", from.tile.strides},
+                                   {"contributor", from.shard->contributor}});
+        }
+      }
     }
-    list.push_back(std::move(entry));
   }
-  return list;
+  document["rank"] = rank;
+  document["fills"] = std::move(fills);
+  document["zero_filled"] = ranges_json(zeros);
 }
 
 std::string short_ranks(std::vector<Rank> ranks) {
   std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   const std::string text = format_ranks(ranks);
   return text.size() <= 16 ? text
                            : fmt::format("{}, {}, ... ({})", ranks[0], ranks[1], ranks.size());
@@ -141,8 +163,8 @@ std::string buffers_text(const Holding& holding) {
     for (const Tile& tile : shard.tiles) {
       if (++tiles > max_listed_tiles) continue;
       rows.push_back({"  " + short_ranks(shard.ranks), to_string(tile.box),
-                      holding.buffer_prefix + shard.buffer_suffix, std::to_string(tile.offset),
-                      strides_text(tile)});
+                      printable(holding.buffer_prefix + shard.buffer_suffix),
+                      std::to_string(tile.offset), strides_text(tile)});
     }
   }
   return format_table(rows, 3) +
@@ -167,7 +189,7 @@ std::string holding_text(std::string_view side, const Holding& holding) {
 
   std::vector<std::vector<Index>> cuts;
   for (std::size_t d = 0; d < layout.shape().size(); ++d) {
-    std::set<Index> boundaries;
+    std::set<Index> boundaries{0, layout.shape()[d]};
     for (const Layout::Cell& cell : layout.cells())
       boundaries.insert({cell.box[d].begin, cell.box[d].end});
     cuts.emplace_back(boundaries.begin(), boundaries.end());
@@ -176,10 +198,9 @@ std::string holding_text(std::string_view side, const Holding& holding) {
   text += draw_grid(cuts, [&](const std::vector<Index>& at) {
     Box part = whole_box(layout.shape());
     for (std::size_t d = 0; d < at.size(); ++d) part[d] = {cuts[d][at[d]], cuts[d][at[d] + 1]};
-    return holders_text(layout,
-                        *std::ranges::find_if(layout.cells(), [&](const Layout::Cell& cell) {
-                          return contains(cell.box, part);
-                        }));
+    const auto held = std::ranges::find_if(
+        layout.cells(), [&](const Layout::Cell& cell) { return contains(cell.box, part); });
+    return held == layout.cells().end() ? "-" : holders_text(layout, *held);
   });
 
   std::vector<Rank> idle = layout.ranks();
@@ -191,38 +212,39 @@ std::string holding_text(std::string_view side, const Holding& holding) {
   return text;
 }
 
-std::string layout_text(const Tensor& tensor, bool with_buffers) {
-  std::string text = fmt::format("{} [{}]: the ranks that hold each part\n", printable(tensor.name),
-                                 fmt::join(tensor.shape(), ", "));
+std::string title_of(Entries entries) {
+  return fmt::format("{} [{}]: ", printable(entries[0].name), fmt::join(entries[0].shape(), ", "));
+}
+
+std::string layout_text(Entries entries, bool with_buffers) {
+  std::string text = title_of(entries) + "the ranks that hold each part\n";
   for (const Side side : {Side::source, Side::target}) {
-    text += holding_text(side == Side::source ? "source" : "target", tensor.on(side));
-    if (with_buffers) text += buffers_text(tensor.on(side));
+    const char* name = side == Side::source ? "source" : "target";
+    const std::vector<const Holding*> holdings = holdings_of(entries, side);
+    if (holdings.empty()) text += fmt::format("\n{}: no rank has any of it\n", name);
+    for (const Holding* holding : holdings)
+      text += holding_text(name, *holding) + (with_buffers ? buffers_text(*holding) : "");
   }
   return text;
 }
 
-std::string fills_text(const Tensor& tensor, Rank rank) {
-  std::string text =
-      fmt::format("{} [{}]: ", printable(tensor.name), fmt::join(tensor.shape(), ", "));
-  const Shard* shard = tensor.target.layout->shard_of(rank);
-  if (shard == nullptr || (shard->tiles.empty() && shard->padding.empty())) {
-    return text + fmt::format("rank {} needs none of it\n", rank);
-  }
-  text += fmt::format("what fills rank {}'s {} ({} elements)\n\n", rank,
-                      tensor.target.buffer_prefix + shard->buffer_suffix, shard->buffer_elements);
+std::string buffer_fills_text(const Tensor& tensor, const Shard& shard, Rank rank) {
+  std::string text = fmt::format("what fills rank {}'s {} ({} elements)\n\n", rank,
+                                 printable(tensor.target.buffer_prefix + shard.buffer_suffix),
+                                 shard.buffer_elements);
   std::vector<std::vector<std::string>> rows{
       {"box", "offset", "strides", "from ranks", "buffer", "offset", "strides"}};
-  for (const Fill& fill : fills_of(tensor, rank)) {
+  for (const Fill& fill : fills_of(tensor, shard)) {
     std::vector<std::string> row{to_string(fill.to.tile.box), std::to_string(fill.to.tile.offset),
                                  strides_text(fill.to.tile)};
     for (const StoredTile& from : fill.from) {
-      row.insert(row.end(), {short_ranks(from.shard->ranks), from.buffer,
+      row.insert(row.end(), {short_ranks(from.shard->ranks), printable(from.buffer),
                              std::to_string(from.tile.offset), strides_text(from.tile)});
       rows.push_back(std::exchange(row, std::vector<std::string>(3)));
     }
   }
   if (rows.size() > 1) text += format_table(rows, 7);
-  for (const Range zeros : shard->padding) {
+  for (const Range zeros : shard.padding) {
     text +=
         fmt::format("Offsets {} to {} are padding, filled with zeros.\n", zeros.begin, zeros.end);
   }
@@ -230,6 +252,18 @@ std::string fills_text(const Tensor& tensor, Rank rank) {
     text += fmt::format("Each box is the reduction of {} terms.\n", terms);
   }
   return text;
+}
+
+std::string fills_text(Entries entries, Rank rank) {
+  std::string text;
+  for (const Tensor& tensor : entries) {
+    for (const Shard* shard : tensor.target.layout->shards_of(rank)) {
+      if (shard->tiles.empty() && shard->padding.empty()) continue;
+      text += (text.empty() ? "" : "\n") + buffer_fills_text(tensor, *shard, rank);
+    }
+  }
+  return title_of(entries) +
+         (text.empty() ? fmt::format("rank {} needs none of it\n", rank) : text);
 }
 
 Rank read_target_rank(const std::string& text, const std::vector<Rank>& targets) {
@@ -242,38 +276,65 @@ Rank read_target_rank(const std::string& text, const std::vector<Rank>& targets)
   return *found;
 }
 
+struct LayoutArguments {
+  std::string file, tensor, rank, side, output;
+};
+
+void show_layout(const LayoutArguments& given, const Invocation& invocation) {
+  const JobPtr job = obtain_job(given.file, invocation);
+  const Workload& workload = job->workload();
+  const Entries entries = entries_of(workload, given.tensor);
+  const std::vector<Rank> targets = ranks_on(workload, Side::target);
+  std::optional<Rank> rank;
+  if (!given.rank.empty()) rank = read_target_rank(given.rank, targets);
+  if (!invocation.json)
+    return print(rank ? fills_text(entries, *rank)
+                      : layout_text(entries, workload.model.has_value()));
+  Json document{{"tensor", entries[0].name},
+                {"shape", entries[0].shape()},
+                {"source", side_json(entries, Side::source, ranks_on(workload, Side::source))},
+                {"target", side_json(entries, Side::target, targets)}};
+  if (rank) add_fills_json(entries, *rank, document);
+  print_json(document);
+}
+
+void save_layout(const LayoutArguments& given, const Invocation& invocation) {
+  const std::string side = to_lower(given.side);
+  if ((side != "source" && side != "target") || given.output.empty())
+    throw InputError("to write a layout file, give both --side source|target and -o FILE");
+  if (!given.tensor.empty() || !given.rank.empty())
+    throw InputError("a layout file holds a whole side, so --tensor and --rank do not apply");
+  note_output(given.output);
+  const JobPtr job = obtain_job(given.file, invocation);
+  const SideLayout layout =
+      side_of(job->workload(), side == "source" ? Side::source : Side::target);
+  const Json origin{{"scenario", job->name()}, {"side", side}};
+  write_atomically(given.output, [&](std::ostream& out) {
+    write_layout(out, layout, origin.dump(-1, ' ', false, Json::error_handler_t::replace));
+  });
+  if (invocation.json) {
+    print_json({{"scenario", job->name()},
+                {"side", side},
+                {"ranks", layout.ranks.size()},
+                {"layout", given.output}});
+  } else {
+    print(fmt::format("{}: the {} of {}, on {} ranks.\n", given.output, side,
+                      printable(job->name()), layout.ranks.size()));
+  }
+}
+
 }  // namespace
 
 Action declare_layout(Arguments& arguments) {
-  struct Given {
-    std::string file, tensor, rank;
-  };
-  auto given = std::make_shared<Given>();
+  auto given = std::make_shared<LayoutArguments>();
   arguments.text("file", given->file, "A scenario");
   arguments.text("--tensor", given->tensor, "Which tensor; the first by default");
   arguments.text("--rank", given->rank,
                  "Show which source ranks and offsets fill this target rank");
+  arguments.text("--side", given->side, "Write the source or the target as a layout file");
+  arguments.text("-o,--output", given->output, "The layout file to write");
   return [given](const Invocation& invocation) {
-    const JobPtr job = obtain_job(given->file, invocation);
-    const Workload& workload = job->workload();
-    const Tensor& tensor = workload.tensors[workload.find_tensor(given->tensor)];
-    const std::vector<Rank> targets = ranks_on(workload, Side::target);
-    std::optional<Rank> rank;
-    if (!given->rank.empty()) rank = read_target_rank(given->rank, targets);
-    if (!invocation.json) {
-      print(rank ? fills_text(tensor, *rank) : layout_text(tensor, workload.model.has_value()));
-      return 0;
-    }
-    Json document{{"tensor", tensor.name},
-                  {"shape", tensor.shape()},
-                  {"source", holding_json(tensor.source, ranks_on(workload, Side::source))},
-                  {"target", holding_json(tensor.target, targets)}};
-    if (rank) {
-      document["rank"] = *rank;
-      document["fills"] = fills_json(fills_of(tensor, *rank));
-      document["zero_filled"] = ranges_json(padding_of(tensor, *rank));
-    }
-    print_json(document);
+    (given->side.empty() && given->output.empty() ? show_layout : save_layout)(*given, invocation);
     return 0;
   };
 }

@@ -14,7 +14,10 @@ namespace {
 
 /// Written by hand, since a stamp can be wider than any integer of the JSON library.
 std::string nested_stamps(const StampMap& map, std::size_t dim, Index& cell) {
-  if (dim == map.grid.size()) return map.stamp(map.origin(map.view_of_target[0], cell++));
+  if (dim == map.grid.size()) {
+    const std::string stamp = map.stamp(map.origin(map.view_of_target[0], cell++));
+    return stamp.empty() ? "null" : stamp;
+  }
   std::string text = "[";
   for (Index i = 0; i < map.grid[dim]; ++i)
     text += (i > 0 ? "," : "") + nested_stamps(map, dim + 1, cell);
@@ -43,7 +46,7 @@ std::string map_json(const Tensor& tensor, const StampMap& map) {
 }
 
 std::string cell_text(const LocalCell& cell) {
-  return fmt::format("{} ({})", cell.rank, fmt::join(cell.at, ","));
+  return cell.rank == no_rank ? "" : fmt::format("{} ({})", cell.rank, fmt::join(cell.at, ","));
 }
 
 std::string arithmetic_of(const StampMap& map, const LocalCell& cell) {
@@ -72,6 +75,8 @@ std::string map_text(const Tensor& tensor, const StampMap& map) {
           map.origin(view, std::inner_product(at.begin(), at.end(), strides.begin(), Index{0})));
     });
   };
+  Index last = map.cells() - 1;  // of the cells that the source holds
+  while (map.origin(view, last).rank == no_rank) --last;
   std::string text =
       fmt::format("{} [{}]\n", printable(tensor.name), fmt::join(tensor.shape(), ", "));
   text += fmt::format(
@@ -82,7 +87,7 @@ std::string map_text(const Tensor& tensor, const StampMap& map) {
       fmt::join(map.source_slicers, " x "), fmt::join(map.target_slicers, " x "));
   text += fmt::format(
       "\n2. Stamp: each source rank labels its cells with rank (cell), in base {}:\n   {}.\n",
-      map.base, arithmetic_of(map, map.origin(view, map.cells() - 1)));
+      map.base, arithmetic_of(map, map.origin(view, last)));
   text += grid_of(cell_text);
   text += fmt::format(
       "\n3. Gather: each source rank gets the whole grid of its own replica ({} in all). The "
@@ -96,18 +101,19 @@ std::string map_text(const Tensor& tensor, const StampMap& map) {
   text += "\n5. Decode: each target rank reads rank (cell) from the stamps of its own part.\n";
   text += listing(map.targets.size(), [&](std::size_t i) {
     const CellBlock& block = map.targets[i];
-    constexpr Index most_stamps = 4;
+    constexpr std::size_t most_stamps = 4;
     std::vector<std::string> stamps;
-    for (Index k = 0; k < std::min(volume(block.shape()), most_stamps); ++k) {
+    for (Index k = 0; k < volume(block.shape()) && stamps.size() <= most_stamps; ++k) {
       const Coordinates at = block.global(unravel(k, block.shape()));
-      const LocalCell from =
-          map.origin(map.view_of_target[i],
-                     std::inner_product(at.begin(), at.end(), strides.begin(), Index{0}));
-      stamps.push_back(fmt::format("{} = {}", map.stamp(from), cell_text(from)));
+      const Index cell = std::inner_product(at.begin(), at.end(), strides.begin(), Index{0});
+      if (!block.holds(cell)) continue;
+      const LocalCell from = map.origin(map.view_of_target[i], cell);
+      stamps.push_back(stamps.size() == most_stamps
+                           ? "..."
+                           : fmt::format("{} = {}", map.stamp(from), cell_text(from)));
     }
-    return fmt::format("{}: {}{}", block.rank,
-                       stamps.empty() ? "nothing" : fmt::format("{}", fmt::join(stamps, ", ")),
-                       volume(block.shape()) > most_stamps ? ", ..." : "");
+    return fmt::format("{}: {}", block.rank,
+                       stamps.empty() ? "nothing" : fmt::format("{}", fmt::join(stamps, ", ")));
   });
   text += "\n6. All-gather: every rank learns every route.\n";
   return text + listing(map.routes.size(), [&](std::size_t i) {

@@ -9,6 +9,7 @@
 
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/layout/shrink_layouts.hpp"
 #include "restitch/model/shrink.hpp"
 
 namespace restitch::hw {
@@ -87,6 +88,32 @@ void shrink_collective(const Collective& collective, double factor, Node& sectio
   }
 }
 
+Options scaled_options(Options options, double factor) {
+  const auto in_proportion = [&](Index bytes, Index least) {
+    return std::min(bytes, std::max(scaled_by(bytes, factor), least));
+  };
+  options.bucket = in_proportion(options.bucket, smallest_bucket);
+  if (options.extra_memory)
+    options.extra_memory = in_proportion(*options.extra_memory, smallest_cap);
+  return options;
+}
+
+/// Whether the document has sizes to change: layout files and a program's own problem do not.
+bool has_recipe(const Scenario& scenario) {
+  if (scenario.document.kind == Node::Kind::null) return false;
+  const Node* sync = scenario.document.find("weight_sync");
+  return sync == nullptr || (sync->at("source").find("layout") == nullptr &&
+                             sync->at("target").find("layout") == nullptr);
+}
+
+Scenario shrunk_explicitly(const Scenario& scenario, double factor) {
+  Scenario small{scenario.name, scenario.cluster, shrink_layouts(scenario.workload, factor)};
+  small.options = scaled_options(
+      scenario.options, static_cast<double>(held_bytes(small.workload)) /
+                            static_cast<double>(std::max<Index>(held_bytes(scenario.workload), 1)));
+  return small;
+}
+
 }  // namespace
 
 Scale parse_scale(std::string_view text, Index automatic) try {
@@ -123,6 +150,7 @@ Index held_bytes(const Workload& workload) {
 
 Scenario shrink_scenario(const Scenario& scenario, double factor) {
   const Workload& workload = scenario.workload;
+  if (!has_recipe(scenario)) return shrunk_explicitly(scenario, factor);
   const char* name = workload.model        ? "weight_sync"
                      : workload.collective ? "collective"
                                            : "redistribute";
@@ -145,13 +173,10 @@ Scenario shrink_scenario(const Scenario& scenario, double factor) {
 
   const double reached = static_cast<double>(held_bytes(read_scenario(document, {}).workload)) /
                          static_cast<double>(std::max<Index>(held_bytes(workload), 1));
-  const auto in_proportion = [&](Index bytes, Index least) {
-    return number_node(std::min(bytes, std::max(scaled_by(bytes, reached), least)));
-  };
-  document.set("options.bucket", in_proportion(scenario.options.bucket, smallest_bucket));
-  if (const std::optional<Index> cap = scenario.options.extra_memory) {
-    document.set("options.extra_memory", in_proportion(*cap, smallest_cap));
-  }
+  const Options options = scaled_options(scenario.options, reached);
+  document.set("options.bucket", number_node(options.bucket));
+  if (options.extra_memory)
+    document.set("options.extra_memory", number_node(*options.extra_memory));
   return read_scenario(std::move(document), {});
 }
 

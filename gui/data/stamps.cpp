@@ -58,7 +58,7 @@ int telling_tensor(const Workload& workload) {
   std::pair<int, double> most;
   for (int i = 0; workload.model && i < std::ssize(workload.tensors); ++i) {
     const Tensor& tensor = workload.tensors[i];
-    if (volume(tensor.shape()) == 0) continue;
+    if (tensor.target.layout->cells().empty()) continue;
     const Box& source = tensor.source.layout->cells().front().box;
     const Box& target = tensor.target.layout->cells().front().box;
     int cut_dims = 0;

@@ -244,7 +244,13 @@ class StampPanels {
     }
   }
 
+  /// A layout file may leave cells that no rank holds or needs.
+  [[nodiscard]] bool is_gap(const Chip& chip, int panel) const {
+    return chip.area[0].isNull() || chip.area[panel].isNull();
+  }
+
   void draw_chip(const Chip& chip, int panel) {
+    if (is_gap(chip, panel)) return;
     const auto padded = [&](int of) {
       const QRectF& area = chip.area[of];
       const double size = std::min(area.width(), area.height());
@@ -320,14 +326,15 @@ class StampPanels {
     const std::shared_ptr<const Stamps> stamps = scene_.session.stamps();
 
     for (const Chip& chip : chips_) {
+      if (is_gap(chip, panel)) continue;
       const auto tip = [stamps, cell = chip.cell, view = view_of(chip, panel),
-                        receiver = chip.receiver](QPointF) {
+                        receiver = chip.receiver, needed = !is_gap(chip, 2)](QPointF) {
         const LocalCell origin = stamps->map.origin(view, cell);
-        return QString("Cell %1, elements %2\nStamp %3, by rank %4\nNeeded by rank %5")
+        return QString("Cell %1, elements %2\nStamp %3, by rank %4\nNeeded by %5")
             .arg(qs(coordinates_text(unravel(cell, stamps->map.grid))),
                  qs(to_string(stamps->box(cell))), qs(stamps->map.stamp(origin)))
             .arg(origin.rank)
-            .arg(receiver);
+            .arg(needed ? QString("rank %1").arg(receiver) : "no rank");
       };
       const auto click = [&session = scene_.session, stamps, cell = chip.cell,
                           rank = chip.receiver](QPointF) {

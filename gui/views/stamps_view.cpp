@@ -211,8 +211,9 @@ StampFocus StampsView::focus() const {
                                 : stamps.box(stamps.map.cells() - 1));
   }
   const Box box = point(element);
-  const auto cell = std::find_if(target.cells().begin(), target.cells().end(),
-                                 [&](const Layout::Cell& c) { return contains(c.box, box); });
+  auto cell = std::find_if(target.cells().begin(), target.cells().end(),
+                           [&](const Layout::Cell& c) { return contains(c.box, box); });
+  if (cell == target.cells().end()) element = first_element((--cell)->box);  // no rank needs it
   return {stamps,
           rows_->currentIndex(),
           columns_->currentIndex(),

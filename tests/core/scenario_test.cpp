@@ -181,8 +181,8 @@ TEST(PlanFile, SaysWhyItCannotBeRead) {
       parse_saved(std::string(text).replace(text.find(right), right.size(), wrong), "plan.json");
     });
   };
-  EXPECT_THAT(error_with("\"version\": 1,\n", "\"version\": 2,\n"),
-              HasSubstr("version 2 is newer"));
+  EXPECT_THAT(error_with("\"version\": 2,\n", "\"version\": 3,\n"),
+              HasSubstr("version 3 is newer"));
   EXPECT_THAT(error_with("\"transfer\"", "\"teleport\""),
               HasSubstr("the word \"teleport\" is unknown"));
   EXPECT_THAT(error_with("[8, 8]", "[8, 12]"), HasSubstr("made for other tensors or layouts"));

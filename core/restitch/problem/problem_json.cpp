@@ -142,23 +142,23 @@ struct LayoutTables {
   }
 
   Row layout_row(const Layout& layout) {
-    Row row{{"shape", layout.shape()}, {"shards", Row::array()}};
+    Row row{layout.shape(), Row::array(), nullptr, nullptr};
     for (const Shard& shard : layout.shards()) {
       Row tiles = Row::array();
       for (const Tile& tile : shard.tiles)
         tiles.push_back({ranges_row(tile.box), tile.offset, tile.strides});
-      row["shards"].push_back({groups.intern(shard.ranks), shard.buffer_suffix,
-                               shard.buffer_elements, shard.buffer_shape, shard.contributor,
-                               ranges_row(shard.padding), std::move(tiles)});
+      row[1].push_back({groups.intern(shard.ranks), shard.buffer_suffix, shard.buffer_elements,
+                        shard.buffer_shape, shard.contributor, ranges_row(shard.padding),
+                        std::move(tiles)});
     }
     if (const Reduction& r = layout.reduction(); r != Reduction{})
-      row["reduction"] = {name_of(r.op), r.contributors, r.divisor};
+      row[2] = {name_of(r.op), r.contributors, r.divisor};
     if (const std::optional<Mesh>& mesh = layout.mesh()) {
       std::vector<std::string> placements;
       for (const Placement& placement : mesh->placements)
         placements.push_back(to_string(placement));
-      row["mesh"] = {mesh->shape, groups.intern(mesh->ranks),
-                     fmt::format("{}", fmt::join(placements, ", "))};
+      row[3] = {mesh->shape, groups.intern(mesh->ranks),
+                fmt::format("{}", fmt::join(placements, ", "))};
     }
     return row;
   }
@@ -169,7 +169,7 @@ LayoutPtr read_layout_row(const Row& row, const Row& groups) {
     return groups.at(number.get<std::size_t>()).get<std::vector<Rank>>();
   };
   std::vector<Shard> shards;
-  for (const Row& shard : row.at("shards")) {
+  for (const Row& shard : row.at(1)) {
     shards.push_back({.ranks = group(shard.at(0)),
                       .buffer_elements = shard.at(2),
                       .buffer_suffix = shard.at(1),
@@ -180,12 +180,12 @@ LayoutPtr read_layout_row(const Row& row, const Row& groups) {
       shards.back().tiles.push_back({read_ranges_row(tile.at(0)), tile.at(1), tile.at(2)});
   }
   Reduction reduction;
-  if (const auto r = row.find("reduction"); r != row.end())
-    reduction = {parse_reduce_op(r->at(0).get<std::string>()), r->at(1), r->at(2)};
+  if (const Row& r = row.at(2); !r.is_null())
+    reduction = {parse_reduce_op(r.at(0).get<std::string>()), r.at(1), r.at(2)};
   std::optional<Mesh> mesh;
-  if (const auto m = row.find("mesh"); m != row.end())
-    mesh = {m->at(0), group(m->at(1)), parse_placements(m->at(2).get<std::string>())};
-  const auto shape = row.at("shape").get<Shape>();
+  if (const Row& m = row.at(3); !m.is_null())
+    mesh = {m.at(0), group(m.at(1)), parse_placements(m.at(2).get<std::string>())};
+  const auto shape = row.at(0).get<Shape>();
   if (!mesh && reduction == Reduction{}) return Layout::partial(shape, std::move(shards));
   return std::make_shared<Layout>(shape, std::move(shards), reduction, std::move(mesh));
 }
@@ -198,7 +198,10 @@ Workload read_workload_rows(const Row& json) {
   const auto holding = [&](const Row& row) {
     return Holding{layouts.at(row.at(0).get<std::size_t>()), dtype(row.at(1)), row.at(2)};
   };
-  Workload workload{.ranks = json.at("ranks"), .notes = json.at("notes")};
+  Workload workload{.ranks = json.at("ranks"),
+                    .notes = json.at("notes"),
+                    .source_ranks = json.at("source_ranks"),
+                    .target_ranks = json.at("target_ranks")};
   for (const Row& row : json.at("tensors")) {
     workload.tensors.push_back(
         {row.at(0), row.at(1), holding(row.at(3)), holding(row.at(4)), row.at(2)});
@@ -229,6 +232,8 @@ std::string problem_text(const Problem& problem) {
   const Options& options = problem.options;
   Row head{{"name", problem.name},
            {"ranks", workload.ranks},
+           {"source_ranks", workload.source_ranks},
+           {"target_ranks", workload.target_ranks},
            {"notes", workload.notes},
            {"options",
             {{"strategy", options.strategy},

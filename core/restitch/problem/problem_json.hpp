@@ -8,7 +8,8 @@
 // A problem as plan files hold it (docs/formats.md).
 namespace restitch {
 
-/// JSON with a line for each row of its tables. Equal problems give equal text.
+/// JSON with a line for each row of its tables. Equal problems give equal text. A plan's digest
+/// follows from it, so a key that is added later is left out where it has its default.
 std::string problem_text(const Problem& problem);
 
 /// The result has not passed the door. Throws InputError, or the JSON library's exceptions.

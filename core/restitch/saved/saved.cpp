@@ -7,29 +7,16 @@
 
 #include "restitch/base/files.hpp"
 #include "restitch/base/progress.hpp"
+#include "restitch/saved/saved_problem.hpp"
 
 namespace restitch {
 namespace {
 
 using Value = nlohmann::json;
 
-constexpr int saved_version = 1;
+constexpr int saved_version = 2;
 constexpr std::string_view plan_format = "restitch-plan";
 constexpr std::string_view trace_format = "restitch-trace";
-
-/// Changes when positions mean other elements, as after an edit of the layouts (FNV-1a).
-std::string positions_digest(const Demand& demand) {
-  std::uint64_t digest = 0xcbf29ce484222325;
-  const auto mix = [&](Index value) {
-    digest = (digest ^ static_cast<std::uint64_t>(value)) * 0x100000001b3;
-  };
-  for (const Piece& piece : demand.pieces) {
-    mix(piece.range.end);
-    mix(demand.families[piece.family].tensors.front());
-    for (const Range range : piece.box) mix(range.begin);
-  }
-  return fmt::format("{:016x}", digest);
-}
 
 std::string place_text(const Place& place) {
   return fmt::format(R"([{},"{}","{}",{}])", place.rank, name_of(place.space), name_of(place.dtype),
@@ -122,6 +109,12 @@ class SavedReader {
         rows_ = 0;
         return key_ != "traceEvents";
       }
+      if (depth == 1 && key_ == "format" && value == "restitch-layout") {
+        throw InputError(
+            "a layout file is one side of a job; name it in a scenario, as in `weight_sync: "
+            "{source: "
+            "{layout: FILE}, target: ...}`");
+      }
       if (depth == 1 && event == Value::parse_event_t::value && key_ == "version" &&
           read_small(value, 1) > saved_version) {
         throw InputError(
@@ -178,12 +171,10 @@ bool was_timed_as_library(const std::string& strategy, const Schedule& schedule)
 void write_saved(std::ostream& out, const Plan& plan, const Trace* trace,
                  const ExtraMembers& extra) {
   const Schedule& schedule = plan.schedule;
-  out << fmt::format(
-      "{{\"format\": \"{}\",\n\"version\": {},\n\"scenario\": {},\n\"strategy\": {},\n\"method\": "
-      "{},\n\"positions\": \"{}\"",
-      trace != nullptr ? trace_format : plan_format, saved_version,
-      to_json_text(plan.job->scenario.document), Value(plan.strategy).dump(),
-      Value(schedule.method).dump(), positions_digest(plan.job->demand));
+  out << fmt::format("{{\"format\": \"{}\",\n\"version\": {},\n\"digest\": \"{}\"",
+                     trace != nullptr ? trace_format : plan_format, saved_version, digest_of(plan))
+      << ",\n\"strategy\": " << Value(plan.strategy) << ",\n\"method\": " << Value(schedule.method)
+      << job_members(*plan.job);
   out << fmt::format(",\n\"timed_as_library\": {},\n\"one_sided\": {}", schedule.timed_as_library,
                      schedule.one_sided);
   if (const auto& call = schedule.library) {
@@ -223,14 +214,14 @@ Saved parse_saved(std::string_view text, std::string_view origin,
   SavedReader reader;
   Saved saved;
   std::string scenario;
-  std::string digest;
+  Value file;
   const auto fail = [&](std::string_view cause) {
     if (cause.starts_with("[json.")) cause.remove_prefix(cause.find("] ") + 2);
     throw InputError(
         fmt::format("{}: {}{}{}", origin, reader.where, reader.where.empty() ? "" : ": ", cause));
   };
   try {
-    const Value file = reader.parse(text);
+    file = reader.parse(text);
     const auto member = [&](const char* key) -> const Value& {
       reader.where = key;
       return file.at(key);
@@ -244,7 +235,6 @@ Saved parse_saved(std::string_view text, std::string_view origin,
     }
     scenario =
         scenario_line(text).empty() ? member("scenario").dump() : std::string(scenario_line(text));
-    digest = member("positions").get<std::string>();
     saved.plan.strategy = member("strategy").get<std::string>();
     reader.schedule.method = member("method").get<std::string>();
     if (file.contains("library")) {
@@ -280,22 +270,15 @@ Saved parse_saved(std::string_view text, std::string_view origin,
     fail(error.what());
   }
 
-  Node document = parse_document(scenario, fmt::format("{} (its scenario)", origin));
-  const std::string preset = to_json_text(document.at("cluster").at("preset"));
-  for (const std::string& setting : settings) apply_setting(document, setting);
-  if (const Node* cluster = document.find("cluster");
-      cluster != nullptr && cluster->find("nccl") != nullptr &&
-      to_json_text(cluster->at("preset")) != preset) {
-    cluster->at("preset").fail(
-        "a plan holds every value of its cluster, which would override this; replace them all with "
-        "--set 'cluster={preset: ...}'");
+  reader.where.clear();
+  try {
+    saved.plan.job = read_job(file, scenario, origin, settings);
+  } catch (const Value::exception& error) {
+    fail(fmt::format("{}; the file is damaged", error.what()));
+  } catch (const std::logic_error& error) {
+    fail(fmt::format("{}; the file is damaged", error.what()));
   }
-  saved.plan.job = make_job(read_scenario(std::move(document), origin));
   saved.plan.schedule = std::move(reader.schedule);
-  reader.where = "positions";
-  if (digest != positions_digest(saved.plan.job->demand))
-    fail(
-        "the schedule was made for other tensors or layouts than its scenario now has; plan again");
   return saved;
 }
 

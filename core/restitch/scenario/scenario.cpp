@@ -5,41 +5,23 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/model/weight_sync.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sections.hpp"
 
 namespace restitch {
 namespace {
 
-/// Rewrites a section that names other files so that it no longer needs them.
-Workload read_workload(Node& document, const std::filesystem::path& folder, int gpus) {
-  Node* section = nullptr;
-  for (Node& child : document.children) {
-    if (child.key != "redistribute" && child.key != "collective" && child.key != "weight_sync")
-      continue;
-    if (section != nullptr)
-      child.fail(
-          fmt::format("a scenario has one job, and '{}' is given too; keep one", section->key));
-    section = &child;
-  }
-  if (section == nullptr)
-    document.fail("there is no job; add one of redistribute, collective or weight_sync");
-  Workload workload = section->key == "weight_sync"  ? read_weight_sync(*section, folder, gpus)
-                      : section->key == "collective" ? read_collective(*section, gpus)
-                                                     : read_redistribute(*section, gpus);
-
+void refuse_large_workload(const Node& section, const Workload& workload) {
   double bytes = 0;
   for (const Tensor& tensor : workload.tensors) {
     bytes += static_cast<double>(volume(tensor.shape())) * static_cast<double>(tensor.count) *
              std::max(size_of(tensor.source.dtype), size_of(tensor.target.dtype));
   }
   if (bytes > limits::total_bytes) {
-    section->fail(fmt::format(
+    section.fail(fmt::format(
         "the tensors are too large: {} overflow the limit of {}; use smaller shapes or counts",
         format_bytes(bytes), format_bytes(limits::total_bytes)));
   }
-  return workload;
 }
 
 Options read_options(const Node& section, const Workload& workload) {
@@ -91,7 +73,33 @@ std::vector<Expectation> read_expectations(const Node& section) {
 
 }  // namespace
 
+const Node& workload_section(const Node& document) {
+  const Node* section = nullptr;
+  for (const Node& child : document.children) {
+    if (child.key != "redistribute" && child.key != "collective" && child.key != "weight_sync")
+      continue;
+    if (section != nullptr)
+      child.fail(
+          fmt::format("a scenario has one job, and '{}' is given too; keep one", section->key));
+    section = &child;
+  }
+  if (section == nullptr)
+    document.fail("there is no job; add one of redistribute, collective or weight_sync");
+  return *section;
+}
+
+Workload read_workload(Node& section, const std::filesystem::path& folder, int gpus) {
+  return section.key == "weight_sync"  ? read_weight_sync_section(section, folder, gpus)
+         : section.key == "collective" ? read_collective(section, gpus)
+                                       : read_redistribute(section, gpus);
+}
+
 Scenario read_scenario(Node document, const std::filesystem::path& origin) {
+  return read_scenario_with(std::move(document), origin, read_workload);
+}
+
+Scenario read_scenario_with(Node document, const std::filesystem::path& origin,
+                            const std::function<decltype(read_workload)>& read_section) {
   if (document.kind == Node::Kind::null)
     document.fail("the file is empty; `restitch example` prints scenarios to start from");
   check_version(document);
@@ -110,8 +118,10 @@ Scenario read_scenario(Node document, const std::filesystem::path& origin) {
   Cluster& cluster = scenario.cluster;
   cluster =
       read_cluster(cluster_section != nullptr ? *cluster_section : Node{}, origin.parent_path());
-  scenario.workload = read_workload(document, origin.parent_path(),
-                                    cluster.nodes > 0 ? cluster.gpus() : limits::ranks);
+  Node& section = document.children[&workload_section(document) - document.children.data()];
+  scenario.workload = read_section(section, origin.parent_path(),
+                                   cluster.nodes > 0 ? cluster.gpus() : limits::ranks);
+  refuse_large_workload(section, scenario.workload);
   if (cluster.nodes == 0) cluster.nodes = cluster.node_of(scenario.workload.ranks.back()) + 1;
   for (const NicFault& fault : cluster.faults) {
     if (fault.node < cluster.nodes) continue;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "restitch/cluster/cluster.hpp"
 #include "restitch/document/values.hpp"
-#include "restitch/tensor/workload.hpp"
+#include "restitch/problem/scenario.hpp"
 
 // Readers for the sections of a scenario.
 namespace restitch {
@@ -17,5 +18,16 @@ Node write_cluster(const Cluster& cluster);
 // `gpus` is the cluster's size, or limits::ranks where that is open; a rank beyond it is refused.
 Workload read_redistribute(const Node& section, int gpus);
 Workload read_collective(const Node& section, int gpus);
+// These rewrite a section that names other files, so that it no longer depends on `folder`.
+Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder, int gpus);
+/// Whichever of the three the section is.
+Workload read_workload(Node& section, const std::filesystem::path& folder, int gpus);
+
+/// The one section of a scenario that says what moves.
+const Node& workload_section(const Node& document);
+
+/// `read_scenario`, with another reader in place of `read_workload`.
+Scenario read_scenario_with(Node document, const std::filesystem::path& origin,
+                            const std::function<decltype(read_workload)>& read_section);
 
 }  // namespace restitch

@@ -87,45 +87,65 @@ Range grid_range(const StampMap& map, const Box& box, std::size_t d) {
           std::ranges::lower_bound(cuts, box[d].end) - cuts.begin()};
 }
 
-std::vector<CellBlock> cell_blocks(const StampMap& map, const Layout& layout,
-                                   const std::vector<Rank>& ranks, Shape& slicers) {
-  std::vector<CellBlock> blocks;
-  slicers.assign(map.grid.size(), 0);
-  for (const Rank rank : ranks) {
-    CellBlock& block =
-        blocks.emplace_back(CellBlock{rank, std::vector<std::vector<Index>>(map.grid.size())});
-    for (std::size_t d = 0; d < map.grid.size(); ++d) {
-      std::set<Index> seen;
-      for (const Tile& tile : layout.shard_of(rank)->tiles) {
-        const Range range = grid_range(map, tile.box, d);
-        for (Index i = range.begin; i < range.end; ++i) {
-          if (seen.insert(i).second) block.indices[d].push_back(i);
-        }
-      }
-      slicers[d] = std::max(slicers[d], std::ssize(block.indices[d]));
-    }
-  }
-  return blocks;
-}
-
 Index cell_number(const Coordinates& at, const Shape& grid) {
   Index cell = 0;
   for (std::size_t d = 0; d < grid.size(); ++d) cell = cell * grid[d] + at[d];
   return cell;
 }
 
-/// For each grid cell, the source layout's cell that it lies in.
+/// The numbers of the grid cells that make up a box.
+std::vector<Index> cells_in(const StampMap& map, const Box& box) {
+  Box covered;
+  for (std::size_t d = 0; d < map.grid.size(); ++d) covered.push_back(grid_range(map, box, d));
+  std::vector<Index> cells;
+  for (Index i = 0; i < volume(covered); ++i) {
+    Coordinates at = unravel(i, extents(covered));
+    for (std::size_t d = 0; d < at.size(); ++d) at[d] += covered[d].begin;
+    cells.push_back(cell_number(at, map.grid));
+  }
+  return cells;
+}
+
+CellBlock cell_block(const StampMap& map, const Layout& layout, Rank rank) {
+  std::vector<const Box*> boxes;
+  for (const Shard* shard : layout.shards_of(rank)) {
+    for (const Tile& tile : shard->tiles) boxes.push_back(&tile.box);
+  }
+  CellBlock block{rank, std::vector<std::vector<Index>>(map.grid.size())};
+  for (std::size_t d = 0; d < map.grid.size(); ++d) {
+    std::set<Index> seen;
+    for (const Box* box : boxes) {
+      const Range range = grid_range(map, *box, d);
+      for (Index i = range.begin; i < range.end; ++i) {
+        if (seen.insert(i).second) block.indices[d].push_back(i);
+      }
+    }
+  }
+  if (layout.mesh() || boxes.size() < 2) return block;
+  std::set<Index> held;
+  for (const Box* box : boxes) {
+    for (const Index cell : cells_in(map, *box)) held.insert(cell);
+  }
+  if (std::ssize(held) < volume(block.shape())) block.only.assign(held.begin(), held.end());
+  return block;
+}
+
+std::vector<CellBlock> cell_blocks(const StampMap& map, const Layout& layout,
+                                   const std::vector<Rank>& ranks, Shape& slicers) {
+  std::vector<CellBlock> blocks;
+  slicers.assign(map.grid.size(), 0);
+  for (const Rank rank : ranks) {
+    const Shape shape = blocks.emplace_back(cell_block(map, layout, rank)).shape();
+    std::ranges::transform(slicers, shape, slicers.begin(), std::ranges::max);
+  }
+  return blocks;
+}
+
+/// For each grid cell, the source layout's cell that it lies in, or -1.
 std::vector<int> enclosing_cells(const StampMap& map, const Layout& source) {
   std::vector<int> enclosing(map.cells(), -1);
   for (int c = 0; c < std::ssize(source.cells()); ++c) {
-    Box covered;
-    for (std::size_t d = 0; d < map.grid.size(); ++d)
-      covered.push_back(grid_range(map, source.cells()[c].box, d));
-    for (Index i = 0; i < volume(covered); ++i) {
-      Coordinates at = unravel(i, extents(covered));
-      for (std::size_t d = 0; d < at.size(); ++d) at[d] += covered[d].begin;
-      enclosing[cell_number(at, map.grid)] = c;
-    }
+    for (const Index cell : cells_in(map, source.cells()[c].box)) enclosing[cell] = c;
   }
   return enclosing;
 }
@@ -146,6 +166,10 @@ Shape CellBlock::shape() const {
   return sizes;
 }
 
+bool CellBlock::holds(Index cell) const {
+  return only.empty() || std::ranges::binary_search(only, cell);
+}
+
 Coordinates CellBlock::global(const Coordinates& local) const {
   Coordinates at;
   for (std::size_t d = 0; d < local.size(); ++d) at.push_back(indices[d][local[d]]);
@@ -161,10 +185,12 @@ Box StampMap::box(Index cell, const Shape& shape) const {
 }
 
 LocalCell StampMap::origin(int view, Index cell) const {
+  if (views[view][cell] < 0) return {no_rank};
   return local_cell(sources[views[view][cell]], cell, grid);
 }
 
 std::string StampMap::stamp(const LocalCell& cell) const {
+  if (cell.rank == no_rank) return "";
   std::string digits = "0";  // least significant first
   const auto multiply_and_add = [&](Index factor, Index carry) {
     for (std::size_t i = 0; i < digits.size() || carry > 0; ++i, carry /= 10) {
@@ -182,6 +208,9 @@ StampMap make_stamp_map(const Tensor& tensor) {
   if (volume(tensor.shape()) == 0)
     throw InputError(
         fmt::format("tensor '{}' has no elements, so it has no stamp map", tensor.name));
+  if (tensor.target.layout->cells().empty())
+    throw InputError(
+        fmt::format("no target needs tensor '{}', so it has no stamp map", tensor.name));
   const Layout& source = *tensor.source.layout;
   const Replicas replicas(tensor);
   StampMap map;
@@ -208,7 +237,7 @@ StampMap make_stamp_map(const Tensor& tensor) {
       refuse_large_map(tensor, static_cast<double>(map.cells() * std::ssize(view_of_replica)));
       std::vector<int>& stampers = map.views.emplace_back();
       for (const int c : enclosing)
-        stampers.push_back(source_index[holders[c][replica % holders[c].size()].rank]);
+        stampers.push_back(c < 0 ? -1 : source_index[holders[c][replica % holders[c].size()].rank]);
     }
     return entry->second;
   };
@@ -231,6 +260,7 @@ StampMap make_stamp_map(const Tensor& tensor) {
     for (Index i = 0; i < volume(shape); ++i) {
       const Coordinates local = unravel(i, shape);
       const Index cell = cell_number(block.global(local), map.grid);
+      if (!block.holds(cell)) continue;
       Route& route = route_from(map.views[map.view_of_target.back()][cell], cell);
       route.to.push_back({block.rank, local});
       if (route.to.size() > 1 || source.reduction().contributors == 1) continue;

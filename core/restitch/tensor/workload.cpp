@@ -9,7 +9,11 @@ namespace restitch {
 
 int Workload::find_tensor(std::string_view name) const {
   if (tensors.empty()) throw InputError("this scenario moves no tensor");
-  if (name.empty()) return 0;
+  if (name.empty()) {
+    const auto moved = std::ranges::find_if(
+        tensors, [](const Tensor& tensor) { return !tensor.target.layout->shards().empty(); });
+    return moved == tensors.end() ? 0 : static_cast<int>(moved - tensors.begin());
+  }
   std::vector<std::string> names;
   for (const Tensor& tensor : tensors) {
     if (tensor.name == name) return static_cast<int>(names.size());

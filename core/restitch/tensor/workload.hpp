@@ -85,8 +85,12 @@ struct Workload {
   std::optional<Collective> collective;
   std::optional<ModelSummary> model;
   std::vector<std::string> notes;  // for the report: what its front end assumed
+  // The ranks of each side in that side's own order; empty where only the layouts tell.
+  std::vector<Rank> source_ranks;
+  std::vector<Rank> target_ranks;
 
-  /// The index of the named tensor, or of the first for an empty name. Throws InputError.
+  /// The index of the named tensor, or for an empty name that of the first one that moves.
+  /// Throws InputError.
   [[nodiscard]] int find_tensor(std::string_view name) const;
   /// Whether an earlier entry of the same tensor has the same source.
   [[nodiscard]] bool repeats_source(int tensor) const;
