@@ -1,8 +1,12 @@
 #include "hw/program/team.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
+
+#include "restitch/base/error.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -22,17 +26,8 @@ void deal_seats(const std::vector<Rank>& ranks, const std::vector<int>& processe
 
 }  // namespace
 
-std::vector<Seat> seat_evenly(const std::vector<Rank>& ranks, const std::vector<Offer>& offers) {
-  std::vector<int> processes(offers.size());
-  std::iota(processes.begin(), processes.end(), 0);
-  std::vector<Seat> seats;
-  deal_seats(ranks, processes, offers, seats);
-  return seats;
-}
-
-std::optional<std::vector<Seat>> seat_by_host(const std::vector<Rank>& ranks,
-                                              const Topology& topology,
-                                              const std::vector<Offer>& offers) {
+Seats seat_ranks(const std::vector<Rank>& ranks, const Topology& topology,
+                 const std::vector<Offer>& offers, Hosts rule) {
   std::map<int, std::vector<Rank>> nodes;
   for (const Rank rank : ranks) nodes[topology.node_of(rank)].push_back(rank);
   std::map<std::string, std::size_t> numbers;
@@ -42,13 +37,25 @@ std::optional<std::vector<Seat>> seat_by_host(const std::vector<Rank>& ranks,
     if (is_new) hosts.emplace_back();
     hosts[entry->second].push_back(process);
   }
-  if (hosts.size() < nodes.size()) return std::nullopt;
-  std::vector<Seat> seats;
+  Seats seats{.hosts = static_cast<int>(hosts.size()), .nodes = static_cast<int>(nodes.size())};
+  if (rule == Hosts::must_suffice && seats.hosts > 1 && seats.hosts < seats.nodes) {
+    throw BackendError(fmt::format(
+        "the plan has ranks on {0} nodes, but the processes are on {1} hosts, so its messages "
+        "would take other links than it was planned for: start processes on {0} hosts, or on one "
+        "host to check values alone",
+        seats.nodes, seats.hosts));
+  }
+  if (rule == Hosts::ignored || seats.hosts < seats.nodes) {
+    std::vector<int> processes(offers.size());
+    std::iota(processes.begin(), processes.end(), 0);
+    deal_seats(ranks, processes, offers, seats.all);
+    return seats;
+  }
   auto host = hosts.begin();
-  for (const auto& [node, members] : nodes) deal_seats(members, *host++, offers, seats);
+  for (const auto& [node, members] : nodes) deal_seats(members, *host++, offers, seats.all);
   std::vector<std::size_t> place(topology.gpus());
   for (std::size_t i = 0; i < ranks.size(); ++i) place[ranks[i]] = i;
-  std::ranges::sort(seats, {}, [&](const Seat& seat) { return place[seat.ranks.front()]; });
+  std::ranges::sort(seats.all, {}, [&](const Seat& seat) { return place[seat.ranks.front()]; });
   return seats;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,14 +21,23 @@ struct Offer {
   int devices = 0;
 };
 
-/// Deals the ranks, in order and evenly, to the processes and then to the devices that each offers.
-std::vector<Seat> seat_evenly(const std::vector<Rank>& ranks, const std::vector<Offer>& offers);
+enum class Hosts : std::uint8_t {
+  must_suffice,  // there is one for each node, or one for all
+  may_be_fewer,
+  ignored,
+};
 
-/// Gives each node of the ranks a host of its own, or nothing where there are too few hosts. The
-/// seats are in the order of their first ranks in `ranks`.
-std::optional<std::vector<Seat>> seat_by_host(const std::vector<Rank>& ranks,
-                                              const Topology& topology,
-                                              const std::vector<Offer>& offers);
+struct Seats {
+  std::vector<Seat> all;  // in the order of their first ranks in the given list
+  int hosts = 0;
+  int nodes = 0;  // of the ranks
+};
+
+/// Gives each node of the ranks a host of its own, and deals its ranks, in order and evenly, to
+/// that host's processes and then to their devices. With too few hosts, all ranks are dealt so to
+/// all processes. Throws BackendError where `rule` forbids that.
+Seats seat_ranks(const std::vector<Rank>& ranks, const Topology& topology,
+                 const std::vector<Offer>& offers, Hosts rule);
 
 using Programs = std::vector<program::Program>;
 

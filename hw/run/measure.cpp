@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cmath>
 #include <future>
-#include <set>
 #include <thread>
 
 #include "hw/run/fit.hpp"
@@ -19,36 +18,16 @@
 namespace restitch::hw {
 namespace {
 
-struct Seats {
-  std::vector<Seat> all;
-  int hosts = 0;
-  int nodes = 0;  // of the plan
-};
-
 Seats take_seats(const Job& job, const std::vector<Rank>& ranks, const Backend& backend,
                  World& world, const Method& method) {
   const int mine = std::min(backend.devices(), method.devices.value_or(backend.devices()));
   std::vector<Offer> offers;
-  std::set<std::string> hosts;
   for (const std::string& text :
        world.gather(fmt::format("{} {}", mine, host_name()), "to start")) {
     offers.push_back({text.substr(text.find(' ') + 1), std::stoi(text)});
-    hosts.insert(offers.back().host);
   }
-  std::set<int> nodes;
-  for (const Rank rank : ranks) nodes.insert(job.topology.node_of(rank));
-  Seats seats{.hosts = static_cast<int>(hosts.size()), .nodes = static_cast<int>(nodes.size())};
-  const auto by_host = method.any_hosts ? std::nullopt : seat_by_host(ranks, job.topology, offers);
-  if (!by_host && seats.hosts > 1 && backend.has_nccl() && !method.any_hosts) {
-    throw BackendError(fmt::format(
-        "the plan has ranks on {0} nodes, but the processes are on {1} hosts, so its messages "
-        "would "
-        "take other links than it was planned for: start processes on {0} hosts, or on one host to "
-        "check values alone",
-        seats.nodes, seats.hosts));
-  }
-  seats.all = by_host ? *by_host : seat_evenly(ranks, offers);
-  return seats;
+  const Hosts rule = backend.has_nccl() ? Hosts::must_suffice : Hosts::may_be_fewer;
+  return seat_ranks(ranks, job.topology, offers, method.any_hosts ? Hosts::ignored : rule);
 }
 
 /// Refuses a plan that cannot fit before the work of lowering it.
@@ -265,6 +244,10 @@ Measurement measure(const Plan& plan, Backend& backend, World& world, const Meth
         "the plan's {} nodes share one host, so no message crosses a NIC, and the measured time "
         "says nothing of the prediction",
         seats.nodes));
+  }
+  if (seats.hosts > seats.nodes && !method.any_hosts) {
+    result.notes.push_back(fmt::format("each node of the plan has one host, so {} of {} hosts idle",
+                                       seats.hosts - seats.nodes, seats.hosts));
   }
   report_progress("checking values", 0);
   result.findings = trial.checked_run(method.corrupt);

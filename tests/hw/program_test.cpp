@@ -30,7 +30,8 @@ redistribute:
 Team team_of(const Plan& plan, int devices) {
   const std::vector<Rank>& ranks =
       plan.schedule.library ? plan.job->workload().collective->ranks : plan.job->workload().ranks;
-  Team team = make_team(seat_evenly(ranks, {{"host", devices}}), plan.job->topology);
+  const Seats seats = seat_ranks(ranks, plan.job->topology, {{"host", devices}}, Hosts::ignored);
+  Team team = make_team(seats.all, plan.job->topology);
   const program::Lowering lowering(plan, {team.device_of});
   for (const Seat& seat : team.seats) team.programs.push_back(lowering.program_of(seat.ranks));
   return team;
@@ -76,13 +77,23 @@ TEST(Seats, EachNodeGetsAHostOfItsOwn) {
   std::vector<Offer> offers(16, {"b", 1});
   std::fill(offers.begin() + 8, offers.end(), Offer{"a", 1});
   std::vector<int> processes;
-  for (const auto seats = seat_by_host(job->workload().ranks, job->topology, offers);
-       const Seat& seat : seats.value()) {
-    processes.push_back(seat.process);
-  }
+  const Seats seats = seat_ranks(job->workload().ranks, job->topology, offers, Hosts::must_suffice);
+  processes.reserve(seats.all.size());
+  for (const Seat& seat : seats.all) processes.push_back(seat.process);
   EXPECT_THAT(processes, ElementsAre(0, 1, 2, 3, 8, 9, 10, 11));
-  offers.resize(8);
-  EXPECT_FALSE(seat_by_host(job->workload().ranks, job->topology, offers));
+}
+
+TEST(Seats, TooFewHostsAreRefusedUnlessThereIsOnlyOne) {
+  const JobPtr job = test::job_of("collective: {op: barrier, ranks: [0, 8, 16]}");
+  const auto error = [&](const char* second_host, Hosts rule) {
+    return test::error_of<BackendError>([&] {
+      seat_ranks(job->workload().ranks, job->topology, {{"a", 8}, {second_host, 8}}, rule);
+    });
+  };
+  EXPECT_THAT(error("b", Hosts::must_suffice),
+              HasSubstr("on 3 nodes, but the processes are on 2 hosts"));
+  EXPECT_EQ(error("a", Hosts::must_suffice), "no error");
+  EXPECT_EQ(error("b", Hosts::may_be_fewer), "no error");
 }
 
 TEST(Seats, DomainsThatShareADeviceShareACommunicator) {
@@ -93,13 +104,17 @@ TEST(Seats, DomainsThatShareADeviceShareACommunicator) {
 }
 
 TEST(Seats, RanksSpreadOverProcessesAndThenShareDevices) {
-  const std::vector<Seat> seats = seat_evenly({0, 1, 2, 3, 8, 9, 10, 11}, {{"a", 2}, {"a", 8}});
+  const JobPtr job = test::job_of("collective: {op: barrier, ranks: 0-11}");
+  const auto seats_of = [&](const std::vector<Rank>& ranks) {
+    return seat_ranks(ranks, job->topology, {{"a", 2}, {"a", 8}}, Hosts::must_suffice).all;
+  };
+  const std::vector<Seat> seats = seats_of({0, 1, 2, 3, 8, 9, 10, 11});
   ASSERT_EQ(seats.size(), 6U);
   EXPECT_THAT(seats[1].ranks, ElementsAre(2, 3));
   EXPECT_THAT(seats[2].ranks, ElementsAre(8));
   EXPECT_EQ(seats[1].process, 0);
   EXPECT_EQ(seats[2].process, 1);
-  EXPECT_EQ(seat_evenly({5}, {{"a", 4}, {"a", 4}}).size(), 1U);
+  EXPECT_EQ(seats_of({5}).size(), 1U);
 }
 
 TEST(Lowering, AChainRelaysEachSliceOneGroupAfterItArrives) {
