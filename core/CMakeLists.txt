@@ -3,11 +3,8 @@ find_package(fmt REQUIRED GLOBAL)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(yaml-cpp REQUIRED)
 
-# The folders of restitch/, each of which includes only those before it. The door is in `problem`.
-# compat/ is a second root of headers, for what only released programs and files need.
-set(RESTITCH_LAYERS base tensor cluster document problem demand schedule verify program trace stamps
-    planner layout family framework scenario saved export report calibrate PARENT_SCOPE)
-
+# The order of the folders of restitch/ is in docs/architecture.md, and a test holds it. compat/ is
+# a second root of headers, for what only released programs and files need.
 restitch_sources(sources)
 include(${PROJECT_SOURCE_DIR}/cmake/examples.cmake)
 restitch_embed_examples(examples)

@@ -51,5 +51,8 @@ for example in walkthrough collectives/all-reduce; do
 done
 
 cmake -S "$here/consumer" -B consumer -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
-cmake --build consumer >/dev/null
+cmake --build consumer --parallel 2 >/dev/null
 expect "134217728 bytes in " consumer/consumer mine.yaml
+for side in source target; do "$prefix/bin/restitch" layout mine.yaml --side $side -o $side.json; done
+expect "rank 4 receives 33554432 bytes" consumer/stable source.json target.json
+[[ ! -e $prefix/include/restitch/tensor/partition.hpp ]] || { echo "an internal header is installed" >&2; exit 1; }

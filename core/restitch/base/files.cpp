@@ -50,8 +50,11 @@ std::string decode_text(std::string bytes, std::string_view origin) {
     const bool little = bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0);
     if (big || little) bytes = from_utf16(bytes, big, origin);
   }
-  std::size_t size = 0;  // the text never grows, so it is rewritten in place
-  for (std::size_t i = 0; i < bytes.size();) {
+  // The text never grows, so it is rewritten in place, from the first byte that may change.
+  std::size_t size =
+      std::ranges::find_if(bytes, [](signed char byte) { return byte <= 0 || byte == '\r'; }) -
+      bytes.begin();
+  for (std::size_t i = size; i < bytes.size();) {
     const char byte = bytes[i];
     char32_t code = static_cast<unsigned char>(byte);
     const std::size_t length = code < 0x80 ? 1 : read_utf8(std::string_view(bytes).substr(i), code);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -21,11 +22,17 @@ constexpr Index layout_version = 1;
 /// Numbers texts in the order in which they first come.
 class Numbers {
  public:
-  /// The number, and whether it is new.
+  /// The number, and whether it is new. Ranks list things in much the same order, so the text that
+  /// followed the last one before is tried first.
   std::pair<int, bool> of(std::string_view text) {
-    if (const auto found = numbers_.find(text); found != numbers_.end())
-      return {found->second, false};
-    return {numbers_.emplace(text, static_cast<int>(numbers_.size())).first->second, true};
+    if (last_ >= 0 && entries_[entries_[last_].next].text == text)
+      return {last_ = entries_[last_].next, false};
+    const auto found = numbers_.find(text);
+    const bool is_new = found == numbers_.end();
+    const int number = is_new ? static_cast<int>(entries_.size()) : found->second;
+    if (is_new) numbers_.emplace(entries_.emplace_back(Entry{std::string(text)}).text, number);
+    if (last_ >= 0) entries_[last_].next = number;
+    return {last_ = number, is_new};
   }
   std::pair<int, bool> of(const std::vector<Index>& list) {
     return of(
@@ -33,10 +40,14 @@ class Numbers {
   }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
+  struct Entry {
+    std::string text;
+    int next = 0;
   };
-  std::unordered_map<std::string, int, Hash, std::equal_to<>> numbers_;
+
+  std::deque<Entry> entries_;
+  std::unordered_map<std::string_view, int> numbers_;
+  int last_ = -1;
 };
 
 /// What is wrong with a piece of a buffer of this shape, or nothing.
