@@ -6,7 +6,7 @@
 #include "cli/terminal.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/model/model.hpp"
+#include "restitch/family/config.hpp"
 #include "restitch/scenario/examples.hpp"
 #include "restitch/scenario/sections.hpp"
 
@@ -48,12 +48,12 @@ void list_built_in_files(const std::vector<BuiltIn>& files, bool json) {
         {{"name", file.name}, {"description", file.description()}});
     rows.push_back({file.name, file.description()});
   }
-  list["models"] = model::builtin_names();
+  list["models"] = family::builtin_names();
   if (json) return print_json(list);
   print(fmt::format(
       "{}\nModels: {}\n\nPrint one with `restitch example NAME`, or run it with `restitch run "
       "NAME`.\n",
-      format_table(rows, 2), fmt::join(model::builtin_names(), ", ")));
+      format_table(rows, 2), fmt::join(family::builtin_names(), ", ")));
 }
 
 /// By its whole name, or by the part after the folder.

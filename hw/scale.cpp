@@ -7,10 +7,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/framework/shrink.hpp"
 #include "restitch/layout/shrink_layouts.hpp"
-#include "restitch/model/shrink.hpp"
+#include "restitch/scenario/sections.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -156,7 +158,9 @@ Scenario shrink_scenario(const Scenario& scenario, double factor) {
                                            : "redistribute";
   Node section = scenario.document.at(name);
   if (workload.model) {
-    shrink_model(section, factor);
+    framework::shrink_model(section, factor, [](Node& own) {
+      return read_weight_sync_section(own, {}, limits::ranks);
+    });
   } else if (workload.collective) {
     shrink_collective(*workload.collective, factor, section);
   } else {

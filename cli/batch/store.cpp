@@ -13,7 +13,7 @@
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/base/unicode.hpp"
-#include "restitch/model/model.hpp"
+#include "restitch/family/config.hpp"
 #include "restitch/scenario/sections.hpp"
 
 namespace restitch::cli {
@@ -73,8 +73,10 @@ std::string point_identity(const Source& source, Index point) {
       if (const Node* layout = side.kind == Node::Kind::map ? side.find("layout") : nullptr)
         text += layout_identity(folder / layout->text());
     }
-    if (const Node* named = sync->find("model"))
-      text += to_json_text(model::inline_model(*named, folder));
+    if (Node section = *sync; section.find("model") != nullptr) {
+      family::read_checkpoint(section, folder);
+      text += to_json_text(section);
+    }
   } catch (const InputError& error) {
     text += error.what();
   }

@@ -15,7 +15,8 @@
 #include "gui/data/text_edit.hpp"
 #include "gui/model/words.hpp"
 #include "gui/window/icons.hpp"
-#include "restitch/model/model.hpp"
+#include "restitch/family/config.hpp"
+#include "restitch/framework/framework.hpp"
 #include "restitch/planner/strategy.hpp"
 
 namespace restitch::gui {
@@ -108,7 +109,7 @@ void Form::add_sections() {
   const QStringList dtypes{"bfloat16", "float16", "float32", "float8_e4m3fn", "int8"};
   add_section(
       "weight_sync", "weight_sync", "Model",
-      {{"Name", "model", "a name, or a config.json", to_list(model::builtin_names()), false, true},
+      {{"Name", "model", "a name, or a config.json", to_list(family::builtin_names()), false, true},
        {"Dtype", "dtype", "bfloat16", dtypes},
        {"Colocated", "colocated", "false", {"false", "true"}}});
   for (const auto& [side, title] : {std::pair{".source", "Source"}, {".target", "Target"}}) {
@@ -117,7 +118,7 @@ void Form::add_sections() {
                  {"Ranks", "ranks", "next free"},
                  {"Placements", "placements", "Replicate(), Shard(0)", {}, true, true}});
     add_section("weight_sync", QString("weight_sync") + side, title,
-                {{"Framework", "framework", "", {"megatron", "torchtitan", "fsdp2", "vllm"}},
+                {{"Framework", "framework", "", to_list(framework::framework_names())},
                  {"GPUs", "gpus"},
                  {"TP", "tp", "1"},
                  {"PP", "pp", "1"},

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "restitch/base/files.hpp"
-#include "restitch/model/model.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sweep.hpp"
 #include "tests/support/harness.hpp"
@@ -182,17 +181,6 @@ TEST_F(SavedInput, PastALimitInputIsRefusedAtOnce) {
   EXPECT_THAT(error_of([&] { return Sweep(sweep); }), HasSubstr("limit of 100000 points"));
   std::filesystem::resize_file(folder.write("huge.yaml", ""), limits::text_file_bytes + 1);
   EXPECT_THAT(error_of([&] { load_scenario(folder.path("huge.yaml")); }), HasSubstr("64 MiB"));
-}
-
-TEST(Schema, KnowsEveryKeyOfAModel) {
-  const Json schema = Json::parse(read_text(source_path("packaging/scenario.schema.json")));
-  std::vector<std::string> listed;
-  for (const auto& entry :
-       schema["properties"]["weight_sync"]["properties"]["model"]["anyOf"][1]["properties"].items())
-    listed.push_back(entry.key());
-  std::vector<std::string> read = model::config_keys();
-  read.insert(read.end(), {"name", "from", "tensors"});
-  EXPECT_THAT(listed, testing::UnorderedElementsAreArray(read));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/model/model.hpp"
-#include "restitch/model/shrink.hpp"
+#include "restitch/framework/shrink.hpp"
+#include "restitch/scenario/sections.hpp"
 #include "tests/core/model_support.hpp"
 
 namespace restitch::test {
@@ -26,13 +26,9 @@ std::vector<std::vector<std::string>> published_totals() {
   return rows;
 }
 
-model::Model model_named(const std::string& reference) {
-  return model::read_model(model::inline_model(parse_document(reference, "test.yaml"), ""));
-}
-
 std::map<std::string, Shape> shapes_of(const std::string& reference) {
   std::map<std::string, Shape> shapes;
-  for (const model::Weight& weight : model_named(reference).weights)
+  for (const family::Weight& weight : model_named(reference).weights)
     shapes[weight.name] = weight.shape;
   return shapes;
 }
@@ -46,9 +42,9 @@ std::string safetensors_bytes(const std::string& header) {
 TEST(ModelConfig, BuiltInModelsHaveThePublishedTotals) {
   ASSERT_EQ(published_totals().size(), 10U);
   for (const auto& row : published_totals()) {
-    const model::Model model = model_named(to_lower(row[0]));
+    const family::Model model = model_named(to_lower(row[0]));
     EXPECT_EQ(model.name, row[0]);
-    EXPECT_EQ(model.parameters(), std::stoll(row[1])) << row[0];
+    EXPECT_EQ(model.elements(), std::stoll(row[1])) << row[0];
     EXPECT_EQ(std::ssize(model.weights), std::stoll(row[2])) << row[0];
   }
 }
@@ -66,16 +62,16 @@ TEST(ModelConfig, OtherModelsOfTheFamilies) {
   EXPECT_EQ(model_named("{model_type: mistral, num_hidden_layers: 32, hidden_size: 4096, "
                         "num_attention_heads: 32, num_key_value_heads: 8, head_dim: null, "
                         "intermediate_size: 14336, vocab_size: 32000}")
-                .parameters(),
+                .elements(),
             7'241'732'096);  // Mistral-7B-v0.1
   EXPECT_EQ(model_named("{architectures: [Qwen2ForCausalLM], num_hidden_layers: 24, hidden_size: "
                         "896, num_attention_heads: 14, num_key_value_heads: 2, intermediate_size: "
                         "4864, vocab_size: 151936, tie_word_embeddings: true}")
-                .parameters(),
+                .elements(),
             494'032'768);  // Qwen2.5-0.5B
   EXPECT_EQ(model_named("{model_type: llama, num_hidden_layers: 32, hidden_size: 4096, "
                         "num_attention_heads: 32, intermediate_size: 11008, vocab_size: 32000}")
-                .parameters(),
+                .elements(),
             6'738'415'616);  // Llama-2-7B
 }
 
@@ -212,7 +208,8 @@ TEST(ModelSafetensors, NamesWhatIsWrongWithAFile) {
 Workload shrunk_workload(const std::string& text, double factor) {
   Node document = read_scenario(parse_document(text, "test.yaml"), "test.yaml").document;
   Node section = document.at("weight_sync");
-  shrink_model(section, factor);
+  framework::shrink_model(section, factor,
+                          [](Node& own) { return read_weight_sync_section(own, {}, 1024); });
   document.set("weight_sync", section);
   return read_scenario(document, "test.yaml").workload;
 }

@@ -306,7 +306,7 @@ TEST(ModelFp8, QuantisingAtTheSourceSendsOneByteAndTheScales) {
   EXPECT_EQ(needed("framework: torchtitan, gpus: 3, tp: 3", "quantize: source"),
             needed(trainer, "quantize: source"));
   EXPECT_THAT(error_of([&] { needed("framework: fsdp2, gpus: 6", "quantize: source"); }),
-              EndsWith("Nearest legal: quantize: target, or dp_replicate: 6"));
+              EndsWith("use `quantize: target`"));
 }
 
 TEST(ModelFp8, ScalesOfStackedExpertsAreStackedToo) {

@@ -142,10 +142,14 @@ class RankOracle {
     return state_.at(name.replace(name.rfind(from), from.size(), to));
   }
 
+  [[nodiscard]] bool ends_on_every_stage() const {
+    return is("vllm") && (model_.type == "qwen3_moe" || model_.type == "mixtral");
+  }
+
   void load_vocabulary(const std::string& name) {
     const bool first = name != "lm_head.weight" && stage_ == 0;
     const bool last = (name == "lm_head.weight" || model_.tied) && stage_ == on_.pp - 1;
-    if (!first && !last) return;
+    if (!first && !last && !ends_on_every_stage()) return;
     Rows rows = state_.at(name);
     const std::size_t multiple = is("vllm") ? 64 : (is("megatron") ? 128 * on_.tp : 1);
     while (rows.size() % multiple != 0) rows.emplace_back(rows[0].size(), 0);
@@ -220,10 +224,13 @@ class RankOracle {
   void load(const std::string& name) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     const Rows& rows = state_.at(name);
-    if (is("fsdp2")) return keep_sharded(rows);
+    const bool router_bias = has("e_score_correction_bias");
+    if (is("fsdp2")) return router_bias ? keep(rows) : keep_sharded(rows);
     if (has("embed_tokens") || has("lm_head")) return load_vocabulary(name);
     const int layer = has("layers.") ? std::stoi(name.substr(13)) : -1;
+    if (layer < 0 && ends_on_every_stage()) return keep(rows);
     if (stage_ != (layer < 0 ? on_.pp - 1 : on_.stage_of_layer[layer])) return;
+    if (router_bias) return keep(rows);
 
     const bool up = has("up_proj") || has(".w3.");
     const bool down = has("down_proj") || has(".w2.");

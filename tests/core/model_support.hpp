@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <numeric>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "restitch/family/model.hpp"
+#include "restitch/framework/sides.hpp"
 #include "restitch/problem/scenario.hpp"
 #include "tests/support/harness.hpp"
 
@@ -26,6 +30,25 @@ inline Workload weight_sync_of(const std::string& model, const std::string& sour
                                const std::string& target = one_gpu, const std::string& more = "") {
   const std::string text = weight_sync_text(model, source, target, more);
   return read_scenario(parse_document(text, "test.yaml"), "test.yaml").workload;
+}
+
+/// `reference` is the value of a `model` key.
+inline family::Model model_named(const std::string& reference, bool mtp = false) {
+  Node section;
+  section.set("model", parse_document(reference, "test.yaml"));
+  return family::list_model(family::read_checkpoint(section, ""), {.mtp = mtp});
+}
+
+/// What a target stores, on ranks from 0. `keys` has its `gpus`.
+inline SideLayout target_of(const std::string& model, const std::string& keys,
+                            const std::string& more = "") {
+  Node section =
+      parse_document(weight_sync_text(model, one_gpu, keys, more), "test.yaml").at("weight_sync");
+  SideLayout source{{0}};
+  SideLayout target{std::vector<Rank>(section.at("target").at("gpus").integer(1))};
+  std::iota(target.ranks.begin(), target.ranks.end(), 0);
+  framework::place_frameworks(section, family::read_checkpoint(section, ""), source, target);
+  return target;
 }
 
 /// A one-layer model of this type, with `changes` ("key: value, ...") made to its config.
@@ -58,6 +81,38 @@ void for_each_stored(const Tile& tile, Visit&& visit) {
     }
     visit(at, offset);
   }
+}
+
+inline const HeldTensor& held_named(const SideLayout& side, const std::string& name) {
+  const auto found = std::ranges::find(side.tensors, name, &HeldTensor::name);
+  if (found == side.tensors.end()) throw std::out_of_range("the side has no " + name);
+  return *found;
+}
+
+/// "buffer[shape]: box@offset ...", or nothing where the rank has no part of the tensor.
+inline std::string place_on(const SideLayout& side, const std::string& name, Rank rank) {
+  const Holding& holding = held_named(side, name).holding;
+  const Shard* shard = holding.layout->shard_of(rank);
+  if (shard == nullptr || shard->tiles.empty()) return "";
+  std::string text = fmt::format("{}{}[{}]:", holding.buffer_prefix, shard->buffer_suffix,
+                                 fmt::join(shard->buffer_shape, ", "));
+  for (const Tile& tile : shard->tiles)
+    text += fmt::format(" {}@{}", to_string(tile.box), tile.offset);
+  return text;
+}
+
+/// The rows of a matrix that the rank has, in the order stored.
+inline std::vector<Index> rows_on(const SideLayout& side, const std::string& name, Rank rank) {
+  std::map<Index, Index> by_offset;
+  for (const Tile& tile : held_named(side, name).holding.layout->shard_of(rank)->tiles) {
+    for_each_stored(tile, [&](const std::vector<Index>& at, Index offset) {
+      if (at[1] == 0) by_offset[offset] = at[0];
+    });
+  }
+  std::vector<Index> rows;
+  rows.reserve(by_offset.size());
+  for (const auto& entry : by_offset) rows.push_back(entry.second);
+  return rows;
 }
 
 }  // namespace restitch::test

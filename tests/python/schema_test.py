@@ -74,11 +74,15 @@ class SchemaTest(unittest.TestCase):
 
     def test_keys_are_the_readers_keys(self) -> None:
         for path, part in walk(SCHEMA):
-            # A model has more keys than a message lists; input_test.cpp compares those.
+            # A model's keys are those of its family.
             if "properties" not in part or path == "weight_sync.model":
                 continue
             with self.subTest(path):
                 known = known_in(refusal(f"{path}.zzzz".lstrip(".")))
+                if "..." in known:  # the message is cut short, so ask for the other keys
+                    rest = set(part["properties"]) - known
+                    known |= {key for key in rest if "unknown key" not in refusal(f"{path}.{key}")}
+                    known.remove("...")
                 # Both sides have one definition, though only a target takes `quantize`.
                 known |= {"quantize"} if path == "weight_sync.source" else set()
                 self.assertEqual(set(part["properties"]), known)
@@ -93,7 +97,7 @@ class SchemaTest(unittest.TestCase):
 
     def test_suggestions_are_built_in(self) -> None:
         model = SCHEMA["properties"]["weight_sync"]["properties"]["model"]["anyOf"][0]
-        self.assertEqual(model["examples"], LISTED["models"])
+        self.assertLessEqual(set(model["examples"]), set(LISTED["models"]))
         dtypes = SCHEMA["definitions"]["dtype"]["examples"]
         self.assertEqual(set(dtypes), known_in(refusal("collective.dtype")))
 

@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "restitch/base/limits.hpp"
+#include "restitch/framework/deployment.hpp"
+#include "restitch/framework/sides.hpp"
 #include "restitch/layout/layout_file.hpp"
-#include "restitch/model/deployment.hpp"
-#include "restitch/model/weight_sync.hpp"
 #include "restitch/problem/problem.hpp"
 #include "restitch/scenario/sections.hpp"
 
@@ -32,7 +33,7 @@ std::vector<Rank> read_seats(const Node& node, Index size, Rank first_rank, int 
   const Node* count = node.find("gpus");
   const Node* listed = node.find("ranks");
   const Index wanted = count != nullptr ? count->integer(1, limits::ranks) : size;
-  Node implied = count != nullptr ? *count : node.at("layout");
+  Node implied = count != nullptr ? *count : (listed != nullptr ? *listed : node.at("layout"));
   implied.scalar = fmt::format("{}-{}", first_rank, first_rank + wanted - 1);
   const Node& given = listed != nullptr ? *listed : implied;
   std::vector<Rank> ranks = read_ranks(given, gpus);
@@ -63,21 +64,16 @@ LayoutFile read_file_side(Node& section, Side side, const std::filesystem::path&
   return file;
 }
 
-SideLayout read_framework_side(const Node& section, Side side, const model::Model& model,
-                               Rank first_rank, int gpus) {
-  const model::Deployment deployment =
-      model::read_deployment(section, side, model, first_rank, gpus);
-  const std::vector<model::Placed> placed = model::place_legally(model, deployment);
-  SideLayout layout{deployment.ranks};
-  for (std::size_t w = 0; w < placed.size(); ++w) {
-    const std::string& name = model.weights[w].name;
-    layout.tensors.push_back({name, placed[w].weight, placed[w].stage});
-    if (!placed[w].scales.layout) continue;
-    const Index block = model.dimensions.block;
-    layout.tensors.back().scaling = Scaling{name + "_scale_inv", block, block};
-    layout.tensors.push_back({name + "_scale_inv", placed[w].scales, placed[w].stage});
-  }
-  return layout;
+/// Only its ranks; its tensors follow once both sides are known.
+LayoutFile read_framework_side(const Node& node, Side side, Rank first_rank, int gpus) {
+  std::vector<std::string> keys = framework::launch_keys();
+  keys.insert(keys.begin(), {"framework", "layout", "gpus", "ranks", "dtype", "rules"});
+  if (side == Side::target) keys.emplace_back("quantize");
+  node.allow_keys(keys);
+  framework::read_framework(node.at("framework"));
+  if (node.find("gpus") == nullptr && node.find("ranks") == nullptr)
+    node.fail("give `gpus`, or `ranks`");
+  return {{read_seats(node, 1, first_rank, gpus)}};
 }
 
 /// The door's check, with a fault traced back to its file and to the rank's number there.
@@ -111,49 +107,62 @@ ModelSummary summary_of_files(const Workload& workload, const Node& section) {
   return summary;
 }
 
+ModelSummary summary_of_model(const framework::Placing& placing) {
+  ModelSummary summary{placing.model, 0, std::ssize(placing.weights)};
+  for (const auto& weight : placing.weights) summary.parameters += weight.second;
+  return summary;
+}
+
+/// Lays out the sides that name a framework.
+framework::Placing place_model(Node& section, const std::filesystem::path& folder,
+                               std::array<LayoutFile, 2>& sides) {
+  if (sides[0].files.empty() || sides[1].files.empty()) {
+    const family::Checkpoint checkpoint = family::read_checkpoint(section, folder);
+    return framework::place_frameworks(section, checkpoint, sides[0].side, sides[1].side);
+  }
+  for (const char* key : {"dtype", "lora", "mtp"}) {
+    if (const Node* node = section.find(key))
+      node->fail("layout files give every tensor and the dtype of every buffer; remove this key");
+  }
+  if (section.find("model") == nullptr && section.find("family") == nullptr) return {};
+  return framework::Placing(family::list_model(family::read_checkpoint(section, folder)));
+}
+
 }  // namespace
 
 Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder, int gpus) {
-  const auto is_file = [&](Side side) {
-    const Node* node = section.find(key_of_side(side));
-    return node != nullptr && node->kind == Node::Kind::map && node->find("layout") != nullptr;
-  };
-  if (!is_file(Side::source) && !is_file(Side::target))
-    return read_weight_sync(section, folder, gpus);
-
-  section.allow_keys({"model", "dtype", "colocated", "quantize", "source", "target"});
-  const bool only_files = is_file(Side::source) && is_file(Side::target);
-  if (const Node* dtype = section.find("dtype"); dtype != nullptr && only_files)
-    dtype->fail("layout files give the dtype of every buffer; remove this key");
-  std::optional<model::Model> model;
-  if (!only_files || section.find("model") != nullptr) {
-    Node written_out = model::inline_model(section.at("model"), folder);
-    model = model::read_model(written_out);
-    section.set("model", std::move(written_out));
-  }
-
+  section.allow_keys({"model", "family", "dtype", "colocated", "quantize", "only", "skip", "lora",
+                      "mtp", "source", "target"});
   std::array<LayoutFile, 2> sides;  // a framework's has no files
   Rank first_rank = 0;
   for (const Side side : {Side::source, Side::target}) {
+    const Node& node = section.at(key_of_side(side));
     LayoutFile& own = sides[static_cast<int>(side)];
-    own = is_file(side) ? read_file_side(section, side, folder, first_rank, gpus)
-                        : LayoutFile{read_framework_side(section, side, *model, first_rank, gpus)};
+    own = node.kind == Node::Kind::map && node.find("layout") != nullptr
+              ? read_file_side(section, side, folder, first_rank, gpus)
+              : read_framework_side(node, side, first_rank, gpus);
     const Node* colocated = section.find("colocated");
     const auto [lowest, highest] = std::ranges::minmax(own.side.ranks);
     first_rank = colocated != nullptr && colocated->boolean() ? lowest : highest + 1;
   }
   const Side quantizer = read_quantizer(section);
-  Workload workload = section.blame([&] {
-    Workload joined = join_sides(sides[0].side, sides[1].side, quantizer);
-    check_against_files(joined, sides);
-    return joined;
-  });
-  if (quantizer == Side::source && workload.quantizations.empty())
+  framework::Placing placing = place_model(section, folder, sides);
+  const bool has_scales = std::ranges::any_of(
+      sides[1].side.tensors, [](const HeldTensor& tensor) { return tensor.scaling.has_value(); });
+  if (quantizer == Side::source && !has_scales && !placing.asks_for_format) {
     section.fail(
         "`quantize: source` has nothing to quantise; the target stores no FP8 with scales");
-  workload.model = model
-                       ? ModelSummary{model->name, model->parameters(), std::ssize(model->weights)}
-                       : summary_of_files(workload, section);
+  }
+  framework::select_tensors(section, sides[0].side, sides[1].side, placing);
+
+  Workload workload = section.blame([&] {
+    Workload joined = join_sides(sides[0].side, sides[1].side, quantizer);
+    if (!sides[0].files.empty() || !sides[1].files.empty()) check_against_files(joined, sides);
+    return joined;
+  });
+  workload.model =
+      placing.model.empty() ? summary_of_files(workload, section) : summary_of_model(placing);
+  workload.notes.insert(workload.notes.begin(), placing.notes.begin(), placing.notes.end());
   return workload;
 }
 
