@@ -25,4 +25,11 @@ Scenario read_format1_scenario(Node document, std::string_view origin) {
   return scenario;
 }
 
+/// Only the chains of `auto` and `ring` are our own sends.
+bool format1_timed_as_library(std::string_view strategy, const Schedule& schedule) {
+  return schedule.library ||
+         (strategy != "auto" && strategy != "ring" &&
+          std::ranges::count(schedule.operations, OpKind::broadcast, &Operation::kind) > 0);
+}
+
 }  // namespace restitch

@@ -147,8 +147,8 @@ class GpuBackend final : public Backend {
     std::size_t free = 0;
     std::size_t total = 0;
     require(cudaMemGetInfo(&free, &total), "give a GPU's free memory");
-    // For NCCL's buffers and the lists of tasks.
-    const std::size_t reserve = std::min({std::size_t{2} << 30, total / 8, free});
+    // For NCCL's communicators, its pool for the network, and the lists of tasks.
+    const std::size_t reserve = std::min({std::size_t{1} << 30, total / 8, free});
     return {"GPU " + uuid_of(ordinals_[index]), static_cast<Index>(free - reserve)};
   }
 

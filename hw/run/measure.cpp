@@ -14,6 +14,7 @@
 #include "restitch/base/text.hpp"
 #include "restitch/demand/locate.hpp"
 #include "restitch/program/library.hpp"
+#include "restitch/trace/costs.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -59,7 +60,8 @@ class Trial {
       team_->programs.push_back(lowering_.program_of(seat.ranks, mine ? compiled : left_out));
       bytes.push_back(Arena::bytes_for(team_->programs.back()));
     }
-    require_memory(team_->seats, bytes, backend, world);
+    require_memory(team_->seats, backend.has_nccl() ? with_nccl_buffers(bytes) : bytes, backend,
+                   world);
     check_deadlock_free(*team_);
     require_same_programs(programs(), world);
     arenas_.resize(local_.size());
@@ -126,6 +128,18 @@ class Trial {
   }
 
  private:
+  /// A device has at most a connection from each other device, however many ranks share it.
+  [[nodiscard]] std::vector<Index> with_nccl_buffers(std::vector<Index> bytes) const {
+    const std::vector<Index> buffers = nccl_buffer_bytes(plan_);
+    const Index most = nccl_connection_bytes * (std::ssize(bytes) - 1);
+    for (std::size_t device = 0; device < bytes.size(); ++device) {
+      Index sum = 0;
+      for (const Rank rank : team_->seats[device].ranks) sum += buffers[rank];
+      bytes[device] += std::min(sum, most);
+    }
+    return bytes;
+  }
+
   /// Calls `work` for each device of this process, counted from 0, on all cores.
   void each_local(const std::function<void(int)>& work) const {
     std::atomic<int> next = 0;

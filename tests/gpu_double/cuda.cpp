@@ -100,7 +100,9 @@ const char* cudaGetErrorName(cudaError_t /*error*/) { return "stand-in"; }
 cudaError_t cudaDriverGetVersion(int* driverVersion) { return give(driverVersion, CUDART_VERSION); }
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, fake_machine().gpus); }
 cudaError_t cudaSetDevice(int device) { return give(&current_gpu, device); }
-cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return give(free, *total = 1 << 30); }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return give(free, *total = size_t{16} << 30);
+}
 cudaError_t cudaMalloc(void** devPtr, size_t size) { return give(devPtr, std::malloc(size)); }
 cudaError_t cudaFree(void* devPtr) { return std::free(devPtr), cudaSuccess; }
 

@@ -195,7 +195,7 @@ TEST(GpuHost, TimesKernelsAgainstAPlainCopy) {
 TEST(GpuHost, SaysThatThereIsNoGpuOrTooLittleMemory) {
   const auto error = [](int gpus) {
     return test::error_of<BackendError>([&] {
-      run_on_fake_gpus(gpus, "collective: {op: broadcast, ranks: 0-1, size: 2 GB}", "direct");
+      run_on_fake_gpus(gpus, "collective: {op: broadcast, ranks: 0-1, size: 20 GB}", "direct");
     });
   };
   EXPECT_THAT(error(0), HasSubstr("the NVIDIA driver finds no GPU"));

@@ -59,6 +59,9 @@ struct NcclCosts {
   double tree_efficiency = 1;
   double nvls_efficiency = 1;
   double nvls_hop = 0;  // for each GPU on the switch
+  /// Our sends run under NCCL's untouched settings, as in a job whose environment is not ours
+  /// (docs/nccl.md).
+  bool defaults = false;
 
   bool operator==(const NcclCosts&) const = default;
 };

@@ -60,6 +60,26 @@ Topology::Topology(LinkGraph graph, Cluster described)
   cluster_ = slowest_cluster(all);
 }
 
+void Topology::set_members(std::span<const Rank> ranks) {
+  if (!graph_.nccl.defaults) return;
+  // Past twice its 32 channels, a communicator gives each network peer one channel in place of two.
+  // A pair then reached 15 GB/s, where two channels reach 39.5 (NVIDIA/nccl issue 1272).
+  constexpr std::size_t most_ranks_with_two_channels = 64;
+  if (ranks.size() > most_ranks_with_two_channels) pair_share_ = 15 / 39.5;
+  rail_mates_.assign(static_cast<std::size_t>(node_of(gpus() - 1) + 1) * rails_, -1);
+  for (const Rank rank : ranks) {
+    Rank& mate = rail_mates_[node_of(rank) * rails_ + rail_of(rank)];
+    if (mate < 0 && graph_.ports[port_of(rank)].bandwidth > 0) mate = rank;
+  }
+}
+
+/// With PXN, a message crosses to the receiver's rail within the sender's node.
+Rank Topology::exit_of(Rank from, Rank to) const {
+  if (rail_mates_.empty() || rail_of(from) == rail_of(to)) return from;
+  const Rank mate = rail_mates_[node_of(from) * rails_ + rail_of(to)];
+  return mate >= 0 && same_domain(from, mate) ? mate : from;
+}
+
 /// Calls `visit(link, wire, blocking)` for each link from one switch to another, in order. A parent
 /// has a higher number than its child, so the lower of the two is never above the other.
 template <class Visit>
@@ -92,7 +112,9 @@ bool Topology::crosses_thin_spine(Rank from, Rank to) const {
 
 Wire Topology::joint_wire(Rank a, Rank b) const {
   Wire joint = worse_wire(wire(a, b), wire(b, a));
-  if (!far_ || same_domain(a, b)) return joint;
+  if (same_domain(a, b)) return joint;
+  joint.pair_rate *= pair_share_;
+  if (!far_) return joint;
   visit_spine(leaf_of(a), leaf_of(b), [&](LinkId, const Wire& crossed, bool) {
     joint.latency += crossed.latency;
     joint.pair_rate = std::min(joint.pair_rate, crossed.pair_rate);
@@ -105,6 +127,10 @@ void Topology::append_route(Rank from, Rank to, std::vector<LinkId>& route) cons
     route.push_back(nvlink(from, Direction::out));
     route.push_back(nvlink(to, Direction::in));
     return;
+  }
+  if (const Rank exit = exit_of(from, to); exit != from) {
+    append_route(from, exit, route);
+    from = exit;
   }
   route.push_back(nic(from, Direction::out));
   if (thin_) {
@@ -136,6 +162,7 @@ Wire Topology::fastest_nic(std::span<const Rank> ranks) const {
     const LinkGraph::Port& port = graph_.ports[port_of(rank)];
     Wire wire = port.nic;
     wire.bandwidth *= port.nics;
+    wire.pair_rate *= pair_share_;
     return wire;
   });
 }

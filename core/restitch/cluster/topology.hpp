@@ -33,6 +33,9 @@ class Topology {
   /// that is `slowest_cluster` of all ranks.
   explicit Topology(LinkGraph graph, Cluster described = {});
 
+  /// Under NCCL's defaults, routes and pair rates depend on who is in the communicator.
+  void set_members(std::span<const Rank> ranks);
+
   [[nodiscard]] const LinkGraph& graph() const { return graph_; }
   /// For people to read. Nothing that plans, verifies or times may rely on it.
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
@@ -64,6 +67,8 @@ class Topology {
   }
 
   [[nodiscard]] bool same_domain(Rank a, Rank b) const { return domain_of(a) == domain_of(b); }
+  /// Whether a route may have more links than the ports of its two ends.
+  [[nodiscard]] bool has_long_routes() const { return thin_ || !rail_mates_.empty(); }
   /// Whether any link between switches can hold a transfer back.
   [[nodiscard]] bool has_thin_spine() const { return thin_; }
   [[nodiscard]] bool crosses_thin_spine(Rank from, Rank to) const;
@@ -98,11 +103,16 @@ class Topology {
   template <class Visit>
   void visit_spine(int from, int to, const Visit& visit) const;
 
+  /// The rank by whose NIC a message leaves.
+  [[nodiscard]] Rank exit_of(Rank from, Rank to) const;
+
   LinkGraph graph_;
   Cluster cluster_;
   std::vector<Link> links_;
   std::vector<LinkId> uplinks_;  // by switch, outbound
   LinkId first_bridge_ = 0;
+  std::vector<Rank> rail_mates_;  // by node and rail: a member with a live NIC there, or -1
+  double pair_share_ = 1;         // of a NIC's pair rate
   int rails_ = 0;
   bool thin_ = false;
   bool far_ = false;  // whether a link between switches adds latency or caps a pair

@@ -73,6 +73,7 @@ JobPtr make_job(Problem problem, Scenario origin) {
   report_progress("finding what moves", 0);
   check_problem(problem);
   Topology topology(std::move(problem.links), std::move(origin.cluster));
+  topology.set_members(problem.workload.ranks);
   Scenario scenario{std::move(problem.name),        topology.cluster(),
                     std::move(problem.workload),    std::move(problem.options),
                     std::move(origin.expectations), std::move(origin.document)};

@@ -89,6 +89,7 @@ std::string links_text(const LinkGraph& graph) {
   for (const LinkGraph::Bridge& bridge : graph.bridges)
     bridges.add({bridge.from, bridge.to, wire(bridge.wire)});
   Row costs{{"in_switch_reduction", graph.in_switch_reduction}};
+  if (graph.nccl.defaults) costs["nccl_defaults"] = true;
   for_each_cost(graph, [&](const char* key, double value) { costs[key] = rate_row(value); });
   return ",\n\"costs\": " + row_line(costs) + wires.member("wires") + gpus.member("gpus") +
          ports.member("ports") + switches.member("switches") + bridges.member("bridges");
@@ -101,6 +102,7 @@ LinkGraph read_links(const Row& json) {
   };
   const Row& costs = json.at("costs");
   LinkGraph graph{.in_switch_reduction = costs.at("in_switch_reduction")};
+  graph.nccl.defaults = costs.value("nccl_defaults", false);
   for_each_cost(graph, [&](const char* key, double& value) {
     if (costs.contains(key)) value = read_rate_row(costs.at(key));
   });

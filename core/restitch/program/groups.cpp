@@ -250,7 +250,26 @@ Groups::Groups(const Job& job, const Schedule& schedule, const Seating& seating)
 }
 
 Groups Groups::to_time(const Job& job, const Schedule& schedule) {
-  return schedule.timed_as_library ? Groups(schedule) : Groups(job, schedule);
+  if (schedule.timed_as_library) return Groups(schedule);
+  Groups groups(job, schedule);
+  if (job.topology.graph().nccl.defaults) groups.share_one_stream(job.topology.gpus());
+  return groups;
+}
+
+void Groups::share_one_stream(int gpus) {
+  if (!cut_) {
+    cut_ = given_;
+    origins_.resize(given_.operations.size());
+    std::iota(origins_.begin(), origins_.end(), 0);
+  }
+  const Steps steps(*cut_, gpus);
+  std::vector<const restitch::Step*> latest(gpus);
+  for (const restitch::Step& step : steps.all()) {
+    if (!is_communication(step.lane)) continue;
+    const restitch::Step* before = std::exchange(latest[step.rank], &step);
+    if (before != nullptr && before->lane != step.lane)
+      cut_->waits.push_back({step.rank, step.round, step.lane, before->lane, before->round});
+  }
 }
 
 }  // namespace restitch::program

@@ -34,6 +34,8 @@ class Groups {
 
  private:
   explicit Groups(const Schedule& schedule) : given_(schedule) {}
+  /// By default NCCL cannot run two communicators side by side, so a rank's groups take turns.
+  void share_one_stream(int gpus);
 
   const Schedule& given_;
   std::optional<Schedule> cut_;

@@ -162,6 +162,9 @@ std::vector<std::string> assumptions_of(const Cluster& c) {
                   format_seconds(c.host.per_message), format_seconds(c.host.per_bucket),
                   format_seconds(c.host.per_tensor)),
       "links are shared max-min fairly, with no other traffic and no connection set-up"};
+  if (c.nccl.defaults)
+    lines.emplace_back(
+        "NCCL's untouched defaults: PXN, fewer channels past 64 ranks, one group at a time");
   return lines;
 }
 
@@ -182,6 +185,7 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .notes = job.workload().notes,
                 .assumptions = assumptions_of(job.cluster()),
                 .model = job.workload().model};
+  report.nccl_buffer_bytes = std::ranges::max(nccl_buffer_bytes(plan));
   report.timed_as_library = plan.schedule.timed_as_library;
   add_traffic(plan, report);
   add_memory(plan, report);

@@ -42,6 +42,7 @@ struct Report {
   std::optional<double> algorithm_bandwidth;
   std::optional<double> bus_bandwidth;
   bool timed_as_library = false;  // as the library that the strategy stands for, not our own sends
+  Index nccl_buffer_bytes = 0;    // of the worst rank; no part of the peaks
 };
 
 /// Throws InputError where the scenario expects something of a key that the report does not have.

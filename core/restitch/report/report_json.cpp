@@ -31,6 +31,7 @@ Json to_json(const Report& report) {
   }
   if (report.algorithm_bandwidth) json["algbw_bytes_per_s"] = *report.algorithm_bandwidth;
   if (report.bus_bandwidth) json["busbw_bytes_per_s"] = *report.bus_bandwidth;
+  json["nccl_buffer_bytes"] = report.nccl_buffer_bytes;
   json["timed_as_library"] = report.timed_as_library;
   json["origin"] = report.origin;
   json["method"] = report.method;

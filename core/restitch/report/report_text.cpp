@@ -68,6 +68,9 @@ std::string to_text(const Report& report) {
                                       size_text(report.peak_extra_bytes), report.peak_extra_rank,
                                       report.peak_total_rank, size_text(report.peak_total_bytes),
                                       size_text(report.gpu_memory_bytes))});
+  if (report.nccl_buffer_bytes > 0)
+    text +=
+        labelled("", {"NCCL's own buffers add up to about " + size_text(report.nccl_buffer_bytes)});
   text += labelled("note", report.notes) + labelled("assumes", report.assumptions) +
           labelled("NOT MET", report.unmet_expectations);
   return text;

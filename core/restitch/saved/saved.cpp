@@ -7,6 +7,7 @@
 
 #include "restitch/base/files.hpp"
 #include "restitch/base/progress.hpp"
+#include "restitch/saved/format1.hpp"
 #include "restitch/saved/saved_problem.hpp"
 
 namespace restitch {
@@ -159,13 +160,6 @@ std::string_view scenario_line(std::string_view text) {
   return Value::accept(text) ? text : std::string_view{};
 }
 
-/// For a file that does not say. Only the chains of `auto` and `ring` are our own sends.
-bool was_timed_as_library(const std::string& strategy, const Schedule& schedule) {
-  return schedule.library ||
-         (strategy != "auto" && strategy != "ring" &&
-          std::ranges::count(schedule.operations, OpKind::broadcast, &Operation::kind) > 0);
-}
-
 }  // namespace
 
 void write_saved(std::ostream& out, const Plan& plan, const Trace* trace,
@@ -247,7 +241,8 @@ Saved parse_saved(std::string_view text, std::string_view origin,
       reader.schedule.timed_as_library = member("timed_as_library").get<bool>();
       reader.schedule.one_sided = member("one_sided").get<bool>();
     } else {
-      reader.schedule.timed_as_library = was_timed_as_library(saved.plan.strategy, reader.schedule);
+      reader.schedule.timed_as_library =
+          format1_timed_as_library(saved.plan.strategy, reader.schedule);
     }
     if (traced) {
       saved.trace = {member("origin").get<std::string>(), read_time(member("seconds")),

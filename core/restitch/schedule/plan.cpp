@@ -8,6 +8,7 @@ namespace restitch {
 std::string digest_of(const Plan& plan) {
   Digest digest;
   digest.add(problem_text(plan.job->problem()));
+  digest.add({plan.schedule.timed_as_library, plan.schedule.one_sided});
   const auto add_place = [&](const Place& place) {
     digest.add({place.rank, static_cast<Index>(place.space), static_cast<Index>(place.dtype),
                 place.offset});

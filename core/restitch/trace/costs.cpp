@@ -1,5 +1,7 @@
 #include "restitch/trace/costs.hpp"
 
+#include <set>
+
 namespace restitch {
 namespace {
 
@@ -65,6 +67,22 @@ Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch
   }
   for (int id = batch.first; id < batch.last; ++id) cost.bytes += schedule.operations[id].bytes();
   return cost;
+}
+
+std::vector<Index> nccl_buffer_bytes(const Plan& plan) {
+  const Topology& topology = plan.job->topology;
+  std::set<std::pair<Rank, Rank>> connections;
+  for (const Operation& operation : plan.schedule.operations) {
+    if (!is_communication(operation.lane) || operation.kind == OpKind::library) continue;
+    Rank from = operation.from.rank;
+    for (const Place& to : operation.to) {
+      if (topology.same_domain(from, to.rank)) connections.emplace(from, to.rank);
+      from = to.rank;
+    }
+  }
+  std::vector<Index> bytes(topology.gpus());
+  for (const auto& connection : connections) bytes[connection.second] += nccl_connection_bytes;
+  return bytes;
 }
 
 double start_seconds(const Job& job, Rank rank) {

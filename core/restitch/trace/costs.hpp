@@ -30,6 +30,14 @@ struct Cost {
 
 Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch batch);
 
+/// What the receiver holds. Sends to and from the seven peers of a node took 3.3 GB (NVIDIA/nccl
+/// issue 1685).
+inline constexpr Index nccl_connection_bytes = 3'300'000'000 / 7;
+
+/// By rank, about how much NCCL itself allocates for the plan's connections over NVLink. Those over
+/// the network share a small pool.
+std::vector<Index> nccl_buffer_bytes(const Plan& plan);
+
 /// When a rank can begin its first step.
 double start_seconds(const Job& job, Rank rank);
 

@@ -16,7 +16,7 @@ LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning)
       nvlink_share_(tuning.nic_use == NicUse::all ? 1 : 0.75),
       busy_(topology_.links().size()),
       prices_(busy_.size()) {
-  only_ports_ = !topology_.has_thin_spine() && !topology_.caps_pairs();
+  only_ports_ = !topology_.has_long_routes() && !topology_.caps_pairs();
   nic_of_.assign(2 * static_cast<std::size_t>(topology_.gpus()), -1);
   const std::vector<Rank>& ranks = job.workload().ranks;
   for (std::size_t i = 0; i < ranks.size(); ++i) {
@@ -76,7 +76,7 @@ void LinkPrices::load(Rank from, Rank to, Index bytes) {
 double LinkPrices::between(Rank from, Rank to) const {
   if (only_ports_) return 0;
   double cost = 0;
-  if (topology_.has_thin_spine()) {
+  if (topology_.has_long_routes()) {
     route_.clear();
     topology_.append_route(from, to, route_);
     for (std::size_t i = 1; i + 1 < route_.size(); ++i) cost += prices_[route_[i]];
