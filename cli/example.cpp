@@ -6,6 +6,7 @@
 #include "cli/terminal.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/cluster/presets.hpp"
 #include "restitch/family/config.hpp"
 #include "restitch/scenario/examples.hpp"
 #include "restitch/scenario/sections.hpp"
@@ -20,22 +21,34 @@ struct BuiltIn {
   [[nodiscard]] std::string description() const { return text.substr(2, text.find('\n') - 2); }
 };
 
+/// Comment lines that say which constants were fitted and which are assumed.
+std::string origin_comment(const Preset& preset) {
+  if (preset.gpus.empty()) return "";
+  std::string text = "# Bandwidths and memory are from data sheets; the NICs are a usual choice.\n";
+  if (!preset.fitted.empty()) {
+    text += fmt::format("# Fitted to {}: {}.\n", preset.fitted_to, fmt::join(preset.fitted, ", "));
+  }
+  return text + fmt::format("# The other constants are assumed{}{}.\n",
+                            preset.assumed_from.empty() ? "" : ", from ", preset.assumed_from);
+}
+
 /// The examples, then each preset as a cluster file.
 std::vector<BuiltIn> built_in_files() {
   std::vector<BuiltIn> files;
   for (const Example& example : examples())
     files.push_back({std::string(example.name), std::string(example.text)});
-  for (const std::string& name : preset_names()) {
+  for (const Preset& preset : presets()) {
     Node section;
-    section.set("preset", scalar_node(name));
+    section.set("preset", scalar_node(preset.name));
     const Cluster cluster = read_cluster(section, {});
     Node document;
     document.set("version", scalar_node("1"));
     document.set("cluster", write_cluster(cluster));
-    files.push_back({"presets/" + name,
-                     fmt::format("# A cluster: {} GPUs a node, NVLink at {}, NICs at {}.\n{}",
+    files.push_back({"presets/" + preset.name,
+                     fmt::format("# A cluster: {} GPUs a node, NVLink at {}, NICs at {}.\n{}{}",
                                  cluster.gpus_per_node, format_rate(cluster.nvlink.bandwidth),
-                                 format_rate(cluster.nic.bandwidth), to_yaml_text(document))});
+                                 format_rate(cluster.nic.bandwidth), origin_comment(preset),
+                                 to_yaml_text(document))});
   }
   return files;
 }

@@ -103,8 +103,9 @@ std::vector<Unknown> guess(Presets& presets) {
     add({i}, CONSTANT(nvlink.latency), 1e-6, unlimited);
     add({i}, CONSTANT(host.per_bucket), 7e-6, unlimited);
     add({i}, CONSTANT(nccl.ramp), 10e-6, unlimited);
-    if (presets[i].in_switch_reduction) add({i}, CONSTANT(nccl.nvls_efficiency), 0.8, 1);
   }
+  add({1, 2}, CONSTANT(nccl.nvls_efficiency), 0.8, 1);
+  add({2}, CONSTANT(nccl.nvls_rate), 450e9, unlimited);
   add({0, 1}, CONSTANT(nic.pair_rate), 40e9, unlimited);
   const std::vector<int> all{0, 1, 2};
   add(all, CONSTANT(nic.efficiency), 0.95, 1);

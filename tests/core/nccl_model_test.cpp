@@ -102,6 +102,26 @@ TEST(NcclModel, SlowsDownWithItsSlowestNic) {
       31.0 / 32 / 350, 1e-9);
 }
 
+TEST(NcclModel, GivesAPairOfAMeshOnlyItsOwnLink) {
+  // Seven links of 50 GB/s, and a NIC as fast as one of them.
+  const char* mesh = "preset: ideal, nvlink: {bandwidth: 350 GB/s, pair_rate: 50 GB/s}";
+  const std::vector<std::pair<std::string, double>> seconds{
+      {"op: all_reduce, ranks: 0-1", 1.0 / 50},        {"op: all_reduce, ranks: 0-3", 1.5 / 150},
+      {"op: all_reduce, ranks: 0-7", 1.75 / 350},      {"op: broadcast, ranks: 0-2", 1.0 / 100},
+      {"op: send_recv, ranks: 0-7", 1.0 / 50},         {"op: all_to_all, ranks: 0-3", 0.25 / 50},
+      {"op: all_gather, ranks: 0-15", 15.0 / 16 / 400}};
+  for (const auto& [section, expected] : seconds)
+    EXPECT_NEAR(predicted(mesh, section + ", size: 1 GB").seconds, expected, 1e-9) << section;
+}
+
+TEST(NcclModel, ReducesInTheSwitchNoFasterThanItsRate) {
+  const char* cluster =
+      "preset: ideal, nvlink: {in_switch_reduction: true}, "
+      "nccl: {nvls_rate: 300 GB/s, tree_efficiency: 0.9}";
+  EXPECT_NEAR(predicted(cluster, "op: all_reduce, ranks: 0-7, size: 3 GB").seconds, 0.01, 1e-9);
+  EXPECT_NEAR(predicted(cluster, "op: all_reduce, ranks: 0-15, size: 2.7 GB").seconds, 0.01, 1e-9);
+}
+
 TEST(NcclModel, NvlsNeedsASwitchThatCanReduce) {
   const auto reason = [](std::string_view cluster, std::string_view rest) {
     return test::error_of<NotApplicable>(
@@ -111,6 +131,7 @@ TEST(NcclModel, NvlsNeedsASwitchThatCanReduce) {
   EXPECT_THAT(reason("preset: a100", "op: all_reduce, ranks: 0-7"), HasSubstr("do not reduce"));
   EXPECT_THAT(reason("preset: h100", "op: all_reduce, ranks: 0-7, reduce: max"),
               HasSubstr("dtype"));
+  EXPECT_THAT(reason("preset: mi300x", "op: all_reduce, ranks: 0-7"), HasSubstr("do not reduce"));
   EXPECT_THAT(reason("preset: h100", "op: all_gather, ranks: 0-15"), HasSubstr("several"));
   EXPECT_EQ(reason("preset: h100", "op: all_reduce, ranks: 0-7, reduce: max, dtype: bf16"),
             "no error");

@@ -62,6 +62,7 @@ struct NcclCosts {
   /// Our sends run under NCCL's untouched settings, as in a job whose environment is not ours
   /// (docs/nccl.md).
   bool defaults = false;
+  double nvls_rate = unlimited;  // of each GPU's input through the switch, whatever its link
 
   bool operator==(const NcclCosts&) const = default;
 };

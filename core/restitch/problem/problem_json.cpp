@@ -67,6 +67,7 @@ void for_each_cost(Graph& graph, const Visit& visit) {
   visit("tree_efficiency", graph.nccl.tree_efficiency);
   visit("nvls_efficiency", graph.nccl.nvls_efficiency);
   visit("nvls_hop", graph.nccl.nvls_hop);
+  visit("nvls_rate", graph.nccl.nvls_rate);
 }
 
 std::string links_text(const LinkGraph& graph) {

@@ -102,6 +102,7 @@ void for_each_cluster_key(Cluster& c, Visit visit) {
   visit("nccl", "tree_efficiency", RatioKey{nccl.tree_efficiency, 0.001, 1});
   visit("nccl", "nvls_efficiency", RatioKey{nccl.nvls_efficiency, 0.001, 1});
   visit("nccl", "nvls_hop", RatioKey{nccl.nvls_hop, 0, 1000});
+  visit("nccl", "nvls_rate", RateKey{nccl.nvls_rate, true});
   visit("nccl", "defaults", FlagKey{nccl.defaults});
 }
 

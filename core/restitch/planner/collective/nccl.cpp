@@ -81,8 +81,12 @@ class NcclModel {
   [[nodiscard]] Estimate nvls() const {
     const Protocol protocol = simple();
     const double finished = call_.op == CollectiveOp::all_reduce ? size_ : 0;
-    const double nvlink =
+    const double link_seconds =
         (size_ + finished / call_.widest_domain) / (protocol.nvlink_rate * costs_.nvls_efficiency);
+    // The thread blocks that feed the switch also pass the data between domains, once or twice.
+    const double feed_rate =
+        costs_.nvls_rate * std::pow(costs_.tree_efficiency, std::min(call_.domains - 1, 2));
+    const double nvlink = std::max(link_seconds, size_ / feed_rate);
     const double latency = call_.widest_domain * costs_.nvls_hop * cluster_.nvlink.latency +
                            2 * tree_depth() * protocol.nic_hop;
     return {call_.domains > 1 ? "NVLS tree" : "NVLS", protocol.name,
@@ -137,7 +141,7 @@ class NcclModel {
     const double latency =
         laps * (inner_links * inner_hop + (call_.domains - 1) * protocol.nic_hop);
     // The last step of a ring only copies a block to the output.
-    const double nvlink = (inner_links > 0 ? per_link / protocol.nvlink_rate : 0) +
+    const double nvlink = (inner_links > 0 ? per_link * inner_share() / protocol.nvlink_rate : 0) +
                           (chain ? 0 : copy(size_ / call_.ranks));
     const double moving = flow(protocol, nvlink, per_link / protocol.nic_rate);
     // A chain has to fill first. In a ring, slices in flight hide much of each other's latency.
@@ -163,7 +167,7 @@ class NcclModel {
     const SendRecvLoad& load = call_.load;
     const Protocol protocol = simple();
     const double crowding = load.peers > 1 ? costs_.all_to_all_efficiency : 1;
-    const auto seconds_on = [&](const Wire& wire, double nominal_seconds, Index message) {
+    const auto seconds_on = [&](const Wire& wire, double nominal_seconds, double message) {
       return std::max(nominal_seconds / (wire.efficiency * crowding), message / wire.pair_rate);
     };
     const double latency = load.nic_peers == 0
@@ -171,7 +175,7 @@ class NcclModel {
                                : protocol.nic_hop + load.nic_peers * costs_.per_nic_peer;
     const double moving =
         flow(protocol,
-             seconds_on(cluster_.nvlink, load.nvlink_seconds, load.nvlink_message) +
+             seconds_on(cluster_.nvlink, load.nvlink_seconds, load.nvlink_message / crowding) +
                  copy(load.own_message),
              seconds_on(cluster_.nic, load.nic_seconds, load.nic_message));
     return {"send/recv", "",
@@ -179,8 +183,22 @@ class NcclModel {
             static_cast<double>(load.network_bytes), static_cast<double>(load.nvlink_bytes)};
   }
 
+  /// In a mesh, rings in different orders use the links to all other ranks of the domain, and no
+  /// link to a GPU outside the call.
   [[nodiscard]] double nvlink_rate() const {
-    return cluster_.nvlink.bandwidth * cluster_.nvlink.efficiency;
+    const Wire& wire = cluster_.nvlink;
+    return std::min(wire.bandwidth * wire.efficiency, mesh_peers() * wire.pair_rate);
+  }
+
+  [[nodiscard]] int mesh_peers() const {
+    return std::max(1, std::min(call_.widest_domain, call_.narrowest_domain) - 1);
+  }
+
+  /// Rings through several meshes leave each by every GPU in turn, so a GPU's NIC takes as much of
+  /// its traffic as one of its links.
+  [[nodiscard]] double inner_share() const {
+    if (call_.domains == 1 || cluster_.nvlink.pair_rate == unlimited) return 1;
+    return mesh_peers() / (mesh_peers() + 1.0);
   }
 
   [[nodiscard]] double copy(double bytes) const {

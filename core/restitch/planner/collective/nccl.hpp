@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "restitch/cluster/topology.hpp"
 #include "restitch/schedule/schedule.hpp"
 #include "restitch/tensor/workload.hpp"
@@ -37,6 +39,7 @@ struct NcclCall {
   int nics = 1;
   double nic_bandwidth = unlimited;  // nominal, together
   SendRecvLoad load;
+  int narrowest_domain = std::numeric_limits<int>::max();  // of those with several ranks
 };
 
 /// Throws NotApplicable where a dead NIC is in the way.

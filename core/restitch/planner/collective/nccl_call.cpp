@@ -119,7 +119,9 @@ NcclCall describe_call(const Topology& topology, const Collective& collective) {
                 .domains = static_cast<int>(domains.size()),
                 .nics = collective::stripe_count(domains)};
   for (const collective::Domain& domain : domains) {
-    call.widest_domain = std::max(call.widest_domain, static_cast<int>(domain.members.size()));
+    const int members = static_cast<int>(domain.members.size());
+    call.widest_domain = std::max(call.widest_domain, members);
+    if (members > 1) call.narrowest_domain = std::min(call.narrowest_domain, members);
     if (domains.size() == 1) break;
     collective::require_path(topology, domains.front().gateway(0), domain.gateway(0));
     // NCCL gives every NIC the same share, so the slowest sets the pace.
