@@ -158,8 +158,8 @@ Scenario shrink_scenario(const Scenario& scenario, double factor) {
                                            : "redistribute";
   Node section = scenario.document.at(name);
   if (workload.model) {
-    framework::shrink_model(section, factor, [](Node& own) {
-      return read_weight_sync_section(own, {}, limits::ranks);
+    framework::shrink_model(section, factor, [&](Node& own) {
+      return read_weight_sync_section(own, {}, scenario.cluster);
     });
   } else if (workload.collective) {
     shrink_collective(*workload.collective, factor, section);

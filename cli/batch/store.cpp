@@ -65,7 +65,8 @@ std::string point_identity(const Source& source, Index point) {
     const Node document = source.sweep->document(point);
     const std::filesystem::path folder = source.file.parent_path();
     text += to_json_text(document);
-    if (const Node* cluster = document.find("cluster"); cluster && cluster->find("from"))
+    if (const Node* cluster = document.find("cluster");
+        cluster && (cluster->find("from") || cluster->find("pools")))
       text += to_json_text(write_cluster(read_cluster(*cluster, folder)));
     const Node* sync = document.find("weight_sync");
     if (sync == nullptr) return text;

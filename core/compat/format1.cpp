@@ -16,9 +16,9 @@ Scenario read_format1_scenario(Node document, std::string_view origin) {
   document.set("cluster.preset", scalar_node("ideal"));
   Scenario scenario = read_scenario_with(
       std::move(document), origin,
-      [](Node& section, const std::filesystem::path& folder, int gpus) {
-        return section.key == "weight_sync" ? read_weight_sync(section, folder, gpus)
-                                            : read_workload(section, folder, gpus);
+      [](Node& section, const std::filesystem::path& folder, const Cluster& cluster) {
+        return section.key == "weight_sync" ? read_weight_sync(section, folder, gpu_limit(cluster))
+                                            : read_workload(section, folder, cluster);
       });
   scenario.cluster.preset = preset.text();
   scenario.document.set("cluster.preset", preset);

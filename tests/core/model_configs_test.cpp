@@ -208,8 +208,8 @@ TEST(ModelSafetensors, NamesWhatIsWrongWithAFile) {
 Workload shrunk_workload(const std::string& text, double factor) {
   Node document = read_scenario(parse_document(text, "test.yaml"), "test.yaml").document;
   Node section = document.at("weight_sync");
-  framework::shrink_model(section, factor,
-                          [](Node& own) { return read_weight_sync_section(own, {}, 1024); });
+  framework::shrink_model(
+      section, factor, [](Node& own) { return read_weight_sync_section(own, {}, {.nodes = 128}); });
   document.set("weight_sync", section);
   return read_scenario(document, "test.yaml").workload;
 }

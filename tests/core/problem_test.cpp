@@ -56,14 +56,14 @@ TEST(Problem, ARouteHasAnyLength) {
   for (const LinkId link : route) names.push_back(job->topology.describe(link));
   EXPECT_THAT(names, testing::ElementsAre(
                          "NIC 0 of node 0, outbound", "spine uplink of leaf 0 (rail 0), outbound",
-                         "uplink of switch 1, outbound", "bridge from switch 2 to switch 5",
+                         "uplink of switch 1, outbound", "link from switch 2 to switch 5",
                          "uplink of switch 4, inbound", "spine uplink of leaf 3 (rail 0), inbound",
                          "NIC 0 of node 1, inbound"));
   // 1 GB over the bridge's 10 GB/s, after the latencies of a NIC, two uplinks and the bridge.
   const double seconds = 0.1 + 2e-6 + 2 * 1e-6 + 1e-3;
   EXPECT_NEAR(estimate_seconds(*job, make_plan(job, "direct").schedule), seconds, 1e-9);
   EXPECT_NEAR(estimate_seconds(*job, make_plan(job, "auto").schedule), seconds, 0.01 * seconds);
-  EXPECT_DOUBLE_EQ(job->floor.seconds, 1e9 / 25e9);
+  EXPECT_DOUBLE_EQ(job->floor.seconds, 1e9 / 10e9);
 }
 
 TEST(Problem, IsSavedWholeAndItsDigestCoversAllOfIt) {
@@ -126,7 +126,8 @@ TEST(Problem, LinksThatCannotBeAreRefused) {
     change(problem.links);
     return error_of([&] { make_job(problem); });
   };
-  EXPECT_THAT(error_after([](LinkGraph& g) { g.bridges.clear(); }), HasSubstr("need a bridge"));
+  EXPECT_THAT(error_after([](LinkGraph& g) { g.bridges.clear(); }),
+              HasSubstr("site switch 5 cannot be reached"));
   EXPECT_THAT(error_after([](LinkGraph& g) { g.switches[1].parent = 0; }),
               HasSubstr("switch 1 needs a later switch"));
   EXPECT_THAT(error_after([](LinkGraph& g) { g.gpus[1].port = 2; }),

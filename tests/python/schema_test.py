@@ -18,6 +18,9 @@ LISTED: Json = json.loads(restitch("example", "--json").stdout)
 EXAMPLES = {"collective": "collectives/all-reduce", "weight_sync": "models/llama-8b"}
 PARENTS = {
     "cluster.faults": "[{}]",
+    "cluster.pools": "[{}]",
+    "cluster.pools.0.faults": "[{}]",
+    "cluster.links": "[{}]",
     "weight_sync.source.rules": "[{}]",
     "weight_sync.target.rules": "[{}]",
     "weight_sync.model.tensors": "[{}]",
@@ -27,7 +30,9 @@ PARENTS = {
 def walk(schema: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Json]]:
     """Every part of the schema, with a dotted key that it describes."""
     if "$ref" in schema:
-        schema = SCHEMA["definitions"][schema["$ref"].split("/")[-1]]
+        steps, schema = schema["$ref"].split("/")[1:], SCHEMA
+        for step in steps:
+            schema = schema[step]
     yield ".".join(path), schema
     for option in schema.get("anyOf", []):
         yield from walk(option, path)

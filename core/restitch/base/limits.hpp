@@ -6,6 +6,7 @@
 namespace restitch::limits {
 
 inline constexpr int ranks = 65'536;
+inline constexpr int sites = 16;  // the floor tries every set of them
 inline constexpr int tensor_dims = 8;
 
 inline constexpr std::int64_t tensors = 1'000'000;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,6 +68,20 @@ struct NcclCosts {
   bool operator==(const NcclCosts&) const = default;
 };
 
+/// One GPU's link to its host where nothing else is said: PCIe 5.0 x16.
+inline constexpr Wire usual_pcie{.bandwidth = 64e9};
+
+/// Joins the spines of two sites.
+struct SiteLink {
+  std::string from;
+  std::string to;
+  Wire wire;  // the same both ways; its latency adds to that of the NICs
+
+  bool operator==(const SiteLink&) const = default;
+};
+
+/// Nodes of one kind, or several `pools` of them. With pools, `nodes` is their sum, `preset` lists
+/// theirs, and no other member but `links` means anything.
 struct Cluster {
   std::string preset;
   int nodes = 0;  // 0 only in a preset: as many as the ranks need
@@ -83,11 +98,20 @@ struct Cluster {
   double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
   HostCosts host;
   NcclCosts nccl;
+  Wire pcie = usual_pcie;
+  std::string name;            // of a pool
+  std::string site;            // pools of one site share a spine
+  std::vector<Cluster> pools;  // ranks and nodes run through them in order
+  std::vector<SiteLink> links;
 
-  [[nodiscard]] int gpus() const { return nodes * gpus_per_node; }
-  [[nodiscard]] int node_of(Rank rank) const { return rank / gpus_per_node; }
-  [[nodiscard]] int domain_of(Rank rank) const { return node_of(rank) / nodes_per_domain; }
-  [[nodiscard]] int domains() const { return (nodes + nodes_per_domain - 1) / nodes_per_domain; }
+  [[nodiscard]] int gpus() const;
+  [[nodiscard]] int node_of(Rank rank) const;
+  [[nodiscard]] int domain_of(Rank rank) const;
+  [[nodiscard]] int domains() const;
+  /// Its pools, or else itself.
+  [[nodiscard]] std::span<const Cluster> parts() const {
+    return pools.empty() ? std::span(this, 1) : pools;
+  }
   bool operator==(const Cluster&) const = default;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <utility>
 
 #include "restitch/base/error.hpp"
 #include "restitch/base/limits.hpp"
@@ -36,7 +37,8 @@ void check_gpus(const LinkGraph& graph) {
                     rank, "must be in the node and domain of the GPU before it, or in the next");
     require_of_part(gpu.port >= 0 && gpu.port < std::ssize(graph.ports), "GPU", rank,
                     "names a port that does not exist");
-    require_of_part(is_sound(gpu.nvlink) && gpu.memory_bandwidth > 0, "GPU", rank, sound_wire);
+    require_of_part(is_sound(gpu.nvlink) && is_sound(gpu.pcie) && gpu.memory_bandwidth > 0, "GPU",
+                    rank, sound_wire);
     before = gpu;
   }
 }
@@ -63,20 +65,24 @@ void check_switches(const LinkGraph& graph) {
                         joined.insert(std::minmax(bridge.from, bridge.to)).second,
                     "bridge", id, "must join two top switches that no other bridge joins");
   }
-  if (2 * joined.size() != tops.size() * (tops.size() - 1))
-    throw InputError("links: any two top switches need a bridge");
+  if (tops.size() > limits::sites)
+    throw InputError(fmt::format("links: there may be at most {} top switches", limits::sites));
 }
 
-}  // namespace
-
-LinkGraph link_graph_of(const Cluster& c) {
-  LinkGraph graph{.in_switch_reduction = c.in_switch_reduction, .host = c.host, .nccl = c.nccl};
+/// The leaves get `site` as their parent, which is yet to become the number of a switch.
+void add_pool(const Cluster& c, int site, LinkGraph& graph) {
+  const LinkGraph::Gpu last =
+      graph.gpus.empty() ? LinkGraph::Gpu{.node = -1, .domain = -1} : graph.gpus.back();
+  const auto first_port = static_cast<int>(graph.ports.size());
+  const auto first_leaf = static_cast<int>(graph.switches.size());
+  const int first_pod = graph.switches.empty() ? 0 : graph.switches.back().pod + 1;
   const int rails = std::min(c.nics_per_node, c.gpus_per_node);
   const int nics = c.nics_per_node / rails;
   for (Rank rank = 0; rank < c.gpus(); ++rank) {
     const int rail = rank % c.gpus_per_node * rails / c.gpus_per_node;
-    graph.gpus.push_back({c.node_of(rank), c.domain_of(rank), c.node_of(rank) * rails + rail,
-                          c.nvlink, c.gpu_memory, c.memory_bandwidth});
+    graph.gpus.push_back({last.node + 1 + c.node_of(rank), last.domain + 1 + c.domain_of(rank),
+                          first_port + c.node_of(rank) * rails + rail, c.nvlink, c.gpu_memory,
+                          c.memory_bandwidth, c.pcie});
   }
 
   std::vector<double> actual(static_cast<std::size_t>(c.nodes) * c.nics_per_node, c.nic.bandwidth);
@@ -84,7 +90,8 @@ LinkGraph link_graph_of(const Cluster& c) {
     actual[fault.node * c.nics_per_node + fault.nic] = fault.bandwidth;
   for (int port = 0; port < c.nodes * rails; ++port) {
     const int rail = port % rails;
-    graph.ports.push_back({port / rails / c.nodes_per_leaf * rails + rail, rail, c.nic, nics});
+    graph.ports.push_back(
+        {first_leaf + port / rails / c.nodes_per_leaf * rails + rail, rail, c.nic, nics});
     for (int k = 0; k < nics; ++k) graph.ports.back().bandwidth += actual[port * nics + k];
   }
 
@@ -92,8 +99,49 @@ LinkGraph link_graph_of(const Cluster& c) {
   const Wire uplink{.bandwidth = c.nodes_per_leaf * nics * c.nic.bandwidth / c.oversubscription,
                     .efficiency = c.nic.efficiency};
   for (int leaf = 0; leaf < leaves; ++leaf)
-    graph.switches.push_back({leaves, uplink, c.oversubscription > 1, leaf / rails});
-  graph.switches.emplace_back();
+    graph.switches.push_back({site, uplink, c.oversubscription > 1, first_pod + leaf / rails});
+}
+
+/// NCCL's own calls go at the pace of the slowest NVLink, so that pool gives their constants.
+LinkGraph worst_costs(const Cluster& cluster, std::span<const Rank> ranks) {
+  LinkGraph graph{.in_switch_reduction = true};
+  double slowest = unlimited;
+  bool defaults = false;
+  Rank end = 0;
+  for (const Cluster& pool : cluster.parts()) {
+    const Rank begin = std::exchange(end, end + pool.gpus());
+    const auto inside = [&](Rank rank) { return begin <= rank && rank < end; };
+    if (!ranks.empty() && !cluster.pools.empty() && std::ranges::none_of(ranks, inside)) continue;
+    graph.in_switch_reduction = graph.in_switch_reduction && pool.in_switch_reduction;
+    for (const auto cost :
+         {&HostCosts::per_message, &HostCosts::per_bucket, &HostCosts::per_tensor})
+      graph.host.*cost = std::max(graph.host.*cost, pool.host.*cost);
+    if (pool.nvlink.bandwidth < slowest) graph.nccl = pool.nccl;
+    slowest = std::min(slowest, pool.nvlink.bandwidth);
+    defaults = defaults || pool.nccl.defaults;
+  }
+  graph.nccl.defaults = defaults;
+  return graph;
+}
+
+}  // namespace
+
+LinkGraph link_graph_of(const Cluster& cluster, std::span<const Rank> ranks) {
+  LinkGraph graph = worst_costs(cluster, ranks);
+  std::vector<std::string> sites;
+  const auto number_of = [&](const std::string& site) {
+    return static_cast<int>(std::ranges::find(sites, site) - sites.begin());
+  };
+  for (const Cluster& pool : cluster.parts()) {
+    if (number_of(pool.site) == std::ssize(sites)) sites.push_back(pool.site);
+    add_pool(pool, number_of(pool.site), graph);
+  }
+  const auto leaves = static_cast<int>(graph.switches.size());
+  for (LinkGraph::Switch& leaf : graph.switches) leaf.parent += leaves;
+  for (const std::string& site : sites) graph.switches.push_back({.site = site});
+  for (const SiteLink& link : cluster.links)
+    graph.bridges.push_back(
+        {leaves + number_of(link.from), leaves + number_of(link.to), link.wire});
   return graph;
 }
 

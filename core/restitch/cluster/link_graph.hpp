@@ -9,6 +9,7 @@ namespace restitch {
 /// The machines of a problem, as plain data. GPUs of one NVLink domain meet in its switch. Any
 /// other two meet through their NIC ports and the switches above those: up to the first switch
 /// that both have, or else to the top, over the bridge between the two top switches, and down.
+/// All below one top switch is a *site*. Between two sites with no bridge, ranks must relay.
 struct LinkGraph {
   struct Gpu {
     int node = 0;  // nodes and domains are numbered from 0, and ascend with the rank
@@ -17,6 +18,7 @@ struct LinkGraph {
     Wire nvlink;
     Index memory = 0;
     double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
+    Wire pcie = usual_pcie;
 
     bool operator==(const Gpu&) const = default;
   };
@@ -35,6 +37,7 @@ struct LinkGraph {
     Wire uplink;
     bool blocking = true;  // false: the uplink can never hold a transfer back, so no route has it
     int pod = 0;           // of a leaf; the leaves of a pod serve the same nodes
+    std::string site;      // of a top switch; may be empty
 
     bool operator==(const Switch&) const = default;
   };
@@ -57,12 +60,12 @@ struct LinkGraph {
   bool operator==(const LinkGraph&) const = default;
 };
 
-/// NIC port p of a node is on rail p, a leaf serves one rail of `nodes_per_leaf` consecutive
-/// nodes, and one spine joins the leaves.
-LinkGraph link_graph_of(const Cluster& cluster);
+/// NIC port p of a node is on rail p, a leaf serves one rail of `nodes_per_leaf` consecutive nodes
+/// of a pool, and one spine joins the leaves of a site. A graph has one set of software costs: the
+/// worst among the pools of `ranks`, or of all.
+LinkGraph link_graph_of(const Cluster& cluster, std::span<const Rank> ranks = {});
 
-/// Throws InputError unless every number names a part that exists, every rate is positive, and any
-/// two top switches have a bridge.
+/// Throws InputError unless every number names a part that exists, and every rate is positive.
 void check_link_graph(const LinkGraph& graph);
 
 }  // namespace restitch

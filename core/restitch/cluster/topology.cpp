@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <set>
 
 namespace restitch {
 namespace {
@@ -28,36 +29,78 @@ Topology::Topology(Cluster cluster) : Topology(link_graph_of(cluster)) {
 
 Topology::Topology(LinkGraph graph, Cluster described)
     : graph_(std::move(graph)), cluster_(std::move(described)) {
-  const auto add_pair = [&](Link::Kind kind, int owner, double bandwidth, const Wire& wire) {
-    for (const Direction direction : {Direction::out, Direction::in})
-      links_.push_back({kind, direction, owner, bandwidth, bandwidth * wire.efficiency});
-    if (kind >= Link::Kind::uplink) far_ = far_ || wire.latency > 0 || wire.pair_rate < unlimited;
-  };
   for (Rank rank = 0; rank < gpus(); ++rank) {
     const Wire& wire = graph_.gpus[rank].nvlink;
-    add_pair(Link::Kind::nvlink, rank, wire.bandwidth, wire);
+    add_links(Link::Kind::nvlink, rank, wire.bandwidth, wire);
   }
   for (int id = 0; id < std::ssize(graph_.ports); ++id) {
     const LinkGraph::Port& port = graph_.ports[id];
-    add_pair(Link::Kind::nic, id, port.bandwidth, port.nic);
+    add_links(Link::Kind::nic, id, port.bandwidth, port.nic);
     rails_ = std::max(rails_, port.rail + 1);
   }
   for (int id = 0; id < std::ssize(graph_.switches); ++id) {
     const LinkGraph::Switch& each = graph_.switches[id];
     uplinks_.push_back(static_cast<LinkId>(links_.size()));
     if (each.parent < 0) continue;
-    add_pair(Link::Kind::uplink, id, each.uplink.bandwidth, each.uplink);
+    add_links(Link::Kind::uplink, id, each.uplink.bandwidth, each.uplink);
     thin_ = thin_ || each.blocking;
   }
-  first_bridge_ = static_cast<LinkId>(links_.size());
-  for (int id = 0; id < std::ssize(graph_.bridges); ++id) {
-    add_pair(Link::Kind::bridge, id, graph_.bridges[id].wire.bandwidth, graph_.bridges[id].wire);
-    thin_ = true;
-  }
+  add_sites();
+  first_pcie_ = static_cast<LinkId>(links_.size());
+  for (Rank rank = 0; rank < gpus(); ++rank)
+    add_links(Link::Kind::pcie, rank, graph_.gpus[rank].pcie.bandwidth, graph_.gpus[rank].pcie);
   if (cluster_.nodes > 0 || gpus() == 0) return;
   std::vector<Rank> all(gpus());
   std::iota(all.begin(), all.end(), 0);
   cluster_ = slowest_cluster(all);
+}
+
+void Topology::add_links(Link::Kind kind, int owner, double bandwidth, const Wire& wire) {
+  for (const Direction direction : {Direction::out, Direction::in})
+    links_.push_back({kind, direction, owner, bandwidth, bandwidth * wire.efficiency});
+  if (kind == Link::Kind::uplink || kind == Link::Kind::bridge)
+    far_ = far_ || wire.latency > 0 || wire.pair_rate < unlimited;
+}
+
+void Topology::add_sites() {
+  const auto count = static_cast<int>(graph_.switches.size());
+  site_of_switch_.resize(count);
+  for (int id = 0; id < count; ++id) {
+    if (graph_.switches[id].parent >= 0) continue;
+    site_of_switch_[id] = sites();
+    tops_.push_back(id);
+  }
+  for (int id = count - 1; id >= 0; --id) {
+    if (const int parent = graph_.switches[id].parent; parent >= 0)
+      site_of_switch_[id] = site_of_switch_[parent];
+  }
+  thin_ = thin_ || sites() > 1;
+  bridges_.resize(tops_.size() * tops_.size());
+  for (int a = 0; a < sites(); ++a) {
+    for (int b = a + 1; b < sites(); ++b) {
+      const auto given = std::ranges::find_if(graph_.bridges, [&](const LinkGraph::Bridge& each) {
+        return std::minmax(each.from, each.to) == std::minmax(tops_[a], tops_[b]);
+      });
+      const Wire wire = given != graph_.bridges.end() ? given->wire : Wire{};
+      const auto link = static_cast<LinkId>(links_.size());
+      add_links(Link::Kind::bridge, a, wire.bandwidth, wire);
+      links_.back().owner = b;
+      bridges_[a * sites() + b] = {link, wire};
+      bridges_[b * sites() + a] = {link + 1, wire};
+    }
+  }
+}
+
+std::vector<int> Topology::sites_of(std::span<const Rank> ranks) const {
+  std::set<int> found;
+  for (const Rank rank : ranks) found.insert(site_of(rank));
+  return {found.begin(), found.end()};
+}
+
+std::string Topology::site_name(int site) const {
+  const std::string& name = graph_.switches[tops_[site]].site;
+  if (!name.empty()) return name;
+  return cluster_.pools.empty() ? fmt::format("switch {}", tops_[site]) : "(unnamed)";
 }
 
 void Topology::set_members(std::span<const Rank> ranks) {
@@ -94,11 +137,8 @@ void Topology::visit_spine(int from, int to, const Visit& visit) const {
     visit_spine(from, far.parent, visit);
     visit(uplinks_[to] + 1, far.uplink, far.blocking);
   } else {
-    const auto bridge = std::ranges::find_if(graph_.bridges, [&](const LinkGraph::Bridge& each) {
-      return std::minmax(each.from, each.to) == std::minmax(from, to);
-    });
-    const auto id = static_cast<int>(bridge - graph_.bridges.begin());
-    visit(first_bridge_ + 2 * id + (bridge->from == from ? 0 : 1), bridge->wire, true);
+    const Crossing& crossing = bridges_[site_of_switch_[from] * sites() + site_of_switch_[to]];
+    visit(crossing.link, crossing.wire, true);
   }
 }
 
@@ -142,6 +182,7 @@ void Topology::append_route(Rank from, Rank to, std::vector<LinkId>& route) cons
 }
 
 bool Topology::has_faults() const {
+  if (2 * graph_.bridges.size() + tops_.size() < bridges_.size()) return true;
   return std::ranges::any_of(graph_.ports, [](const LinkGraph::Port& port) {
     return port.bandwidth < port.nic.bandwidth * port.nics * (1 - 1e-9);
   });
@@ -197,10 +238,11 @@ std::string Topology::describe(LinkId link) const {
   const char* way = outbound ? "outbound" : "inbound";
   if (links_[link].kind == Link::Kind::nvlink)
     return fmt::format("NVLink of rank {}, {}", owner, way);
+  if (links_[link].kind == Link::Kind::pcie)
+    return fmt::format("PCIe of rank {}, {} its host", owner, outbound ? "to" : "from");
   if (links_[link].kind == Link::Kind::bridge) {
-    const LinkGraph::Bridge& bridge = graph_.bridges[owner];
-    return fmt::format("bridge from switch {} to switch {}", outbound ? bridge.from : bridge.to,
-                       outbound ? bridge.to : bridge.from);
+    return fmt::format("{}link from {} to {}", links_[link].bandwidth == 0 ? "the missing " : "",
+                       site_name(owner), site_name(links_[outbound ? link + 1 : link - 1].owner));
   }
   if (links_[link].kind == Link::Kind::uplink) {
     const auto port = std::ranges::find(graph_.ports, owner, &LinkGraph::Port::leaf);

@@ -14,13 +14,14 @@ using LinkId = int;
 enum class Direction : std::uint8_t { out, in };
 
 /// One direction of a port, an uplink or a bridge. The NICs of a GPU that has several count as one
-/// port. Over a bridge, `out` leads from its `from`.
+/// port. Any two sites have a bridge here, which is dead where the graph has none, and whose `out`
+/// leads from the earlier site. Over PCIe, `out` leads from the GPU to its host.
 struct Link {
-  enum class Kind : std::uint8_t { nvlink, nic, uplink, bridge };
+  enum class Kind : std::uint8_t { nvlink, nic, uplink, bridge, pcie };
 
   Kind kind = Kind::nvlink;
   Direction direction = Direction::out;
-  int owner = 0;         // the rank, NIC port, switch or bridge
+  int owner = 0;         // the rank, NIC port or switch; of a bridge, the site that it leaves
   double bandwidth = 0;  // nominal; 0 if dead
   double rate = 0;       // after efficiency
 };
@@ -51,6 +52,11 @@ class Topology {
   [[nodiscard]] int rail_of(Rank rank) const { return graph_.ports[port_of(rank)].rail; }
   [[nodiscard]] int leaf_of(Rank rank) const { return graph_.ports[port_of(rank)].leaf; }
   [[nodiscard]] int pod_of(Rank rank) const { return graph_.switches[leaf_of(rank)].pod; }
+  [[nodiscard]] int sites() const { return static_cast<int>(tops_.size()); }
+  [[nodiscard]] int site_of(Rank rank) const { return site_of_switch_[leaf_of(rank)]; }
+  /// Ascending.
+  [[nodiscard]] std::vector<int> sites_of(std::span<const Rank> ranks) const;
+  [[nodiscard]] std::string site_name(int site) const;
   [[nodiscard]] double memory_bandwidth(Rank rank) const {
     return graph_.gpus[rank].memory_bandwidth;
   }
@@ -64,6 +70,11 @@ class Topology {
   /// That of the rank's leaf.
   [[nodiscard]] LinkId uplink(Rank rank, Direction direction) const {
     return uplinks_[leaf_of(rank)] + static_cast<int>(direction);
+  }
+  /// From one site to another.
+  [[nodiscard]] LinkId bridge(int from, int to) const { return bridges_[from * sites() + to].link; }
+  [[nodiscard]] LinkId pcie(Rank rank, Direction direction) const {
+    return first_pcie_ + 2 * rank + static_cast<int>(direction);
   }
 
   [[nodiscard]] bool same_domain(Rank a, Rank b) const { return domain_of(a) == domain_of(b); }
@@ -82,7 +93,7 @@ class Topology {
   /// Appends the links that can limit a transfer between two different ranks.
   void append_route(Rank from, Rank to, std::vector<LinkId>& route) const;
 
-  /// Whether a NIC port has lost some of its bandwidth, or all.
+  /// Whether a NIC port has lost some of its bandwidth, or all, or two sites have no bridge.
   [[nodiscard]] bool has_faults() const;
   /// Whether any two GPUs share a NIC port.
   [[nodiscard]] bool shares_nics() const { return graph_.ports.size() < graph_.gpus.size(); }
@@ -100,6 +111,13 @@ class Topology {
   [[nodiscard]] std::string describe(LinkId link) const;
 
  private:
+  struct Crossing {
+    LinkId link = -1;
+    Wire wire;
+  };
+
+  void add_links(Link::Kind kind, int owner, double bandwidth, const Wire& wire);
+  void add_sites();
   template <class Visit>
   void visit_spine(int from, int to, const Visit& visit) const;
 
@@ -110,7 +128,10 @@ class Topology {
   Cluster cluster_;
   std::vector<Link> links_;
   std::vector<LinkId> uplinks_;  // by switch, outbound
-  LinkId first_bridge_ = 0;
+  std::vector<int> tops_;        // by site
+  std::vector<int> site_of_switch_;
+  std::vector<Crossing> bridges_;  // by the site left, then the site entered
+  LinkId first_pcie_ = 0;
   std::vector<Rank> rail_mates_;  // by node and rail: a member with a live NIC there, or -1
   double pair_share_ = 1;         // of a NIC's pair rate
   int rails_ = 0;

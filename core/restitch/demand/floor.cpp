@@ -22,6 +22,7 @@
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/cluster/graph.hpp"
+#include "restitch/demand/site_floor.hpp"
 
 namespace restitch {
 namespace {
@@ -230,6 +231,7 @@ Floor find_floor(const Demand& demand, const Topology& topology, std::span<const
                 {"pod", [&](Rank rank) { return topology.pod_of(rank); }, Device::Kind::leaf},
                 floor);
   }
+  raise_by_sites(demand, topology, ranks, floor);
   return floor;
 }
 

@@ -13,7 +13,7 @@ struct Floor {
   std::string cause;
 };
 
-/// Throws InputError where dead NICs leave no path.
+/// Throws InputError where dead NICs or missing links leave no path.
 Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks);
 
 }  // namespace restitch

@@ -78,6 +78,27 @@ std::vector<Rank> read_ranks(const Node& node, int gpus) {
   return ranks;
 }
 
+std::vector<int> read_numbers(const Node& node, int max) {
+  std::vector<int> numbers;
+  for (const Node& item : listed_values(node)) {
+    std::string text = item.text();
+    if (const auto dash = text.find("\u2013"); dash != std::string::npos)
+      text.replace(dash, 3, "-");
+    const auto dash = text.find('-', 1);
+    const auto end_at = [&](std::string part, Index min) {
+      Node end = item;
+      end.scalar = std::move(part);
+      return static_cast<int>(end.integer(min, max));
+    };
+    const int first = end_at(text.substr(0, dash), 0);
+    const int last = dash == std::string::npos ? first : end_at(text.substr(dash + 1), first);
+    for (int number = first; number <= last; ++number) numbers.push_back(number);
+    if (std::ssize(numbers) > max + 1) item.fail("a number is listed twice; list each once");
+  }
+  if (numbers.empty()) node.fail("there is no number; give one, or a range such as 0-3");
+  return numbers;
+}
+
 Shape read_shape(const Node& node, Index min) {
   Shape shape;
   double product = 1;

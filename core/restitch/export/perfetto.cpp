@@ -115,8 +115,9 @@ void write_rank_tracks(PerfettoWriter& writer, const Plan& plan, const Trace& tr
   for (int id = 0; id < std::ssize(steps.all()); ++id)
     by_rank[steps.all()[id].rank][static_cast<int>(steps.all()[id].lane)].push_back(id);
   for (const Rank rank : plan.job->workload().ranks) {
-    const int process =
-        writer.process(fmt::format("rank {} (node {})", rank, topology.node_of(rank)));
+    const int process = writer.process(
+        fmt::format("rank {} (node {}{})", rank, topology.node_of(rank),
+                    topology.sites() > 1 ? ", " + topology.site_name(topology.site_of(rank)) : ""));
     for (const std::vector<int>& lane_steps : by_rank[rank]) {
       if (lane_steps.empty()) continue;
       const Lane lane = steps.all()[lane_steps.front()].lane;

@@ -34,7 +34,9 @@ Schedule plan_within_limits(const Job& job, const Strategy& strategy, Index max_
   const std::vector<Index> bytes = link_bytes(job.topology, schedule);
   for (LinkId link = 0; link < std::ssize(bytes); ++link) {
     if (bytes[link] > 0 && job.topology.links()[link].bandwidth == 0) {
-      throw NotApplicable(fmt::format("it would use a dead link: {}", job.topology.describe(link)));
+      const bool missing = job.topology.links()[link].kind == Link::Kind::bridge;
+      throw NotApplicable(fmt::format(
+          "it would {} {}", missing ? "need" : "use a dead link:", job.topology.describe(link)));
     }
   }
   const std::vector<Index> extra = extra_bytes(job, schedule);

@@ -64,7 +64,8 @@ void check_problem(const Problem& problem) {
 }
 
 Problem problem_of(Scenario scenario) {
-  return {std::move(scenario.name), std::move(scenario.workload), link_graph_of(scenario.cluster),
+  LinkGraph links = link_graph_of(scenario.cluster, scenario.workload.ranks);
+  return {std::move(scenario.name), std::move(scenario.workload), std::move(links),
           std::move(scenario.options)};
 }
 

@@ -77,15 +77,20 @@ std::string links_text(const LinkGraph& graph) {
   };
   Table gpus;
   for (const LinkGraph::Gpu& gpu : graph.gpus) {
-    gpus.add({gpu.node, gpu.domain, gpu.port, wire(gpu.nvlink), gpu.memory,
-              rate_row(gpu.memory_bandwidth)});
+    Row row{gpu.node,         gpu.domain, gpu.port,
+            wire(gpu.nvlink), gpu.memory, rate_row(gpu.memory_bandwidth)};
+    if (gpu.pcie != usual_pcie) row.push_back(wire(gpu.pcie));
+    gpus.add(row);
   }
   Table ports;
   for (const LinkGraph::Port& port : graph.ports)
     ports.add({port.leaf, port.rail, wire(port.nic), port.nics, port.bandwidth});
   Table switches;
-  for (const LinkGraph::Switch& each : graph.switches)
-    switches.add({each.parent, wire(each.uplink), each.blocking, each.pod});
+  for (const LinkGraph::Switch& each : graph.switches) {
+    Row row{each.parent, wire(each.uplink), each.blocking, each.pod};
+    if (!each.site.empty()) row.push_back(each.site);
+    switches.add(row);
+  }
   Table bridges;
   for (const LinkGraph::Bridge& bridge : graph.bridges)
     bridges.add({bridge.from, bridge.to, wire(bridge.wire)});
@@ -110,11 +115,14 @@ LinkGraph read_links(const Row& json) {
   for (const Row& row : json.at("gpus")) {
     graph.gpus.push_back(
         {row.at(0), row.at(1), row.at(2), wire(row.at(3)), row.at(4), read_rate_row(row.at(5))});
+    if (row.size() > 6) graph.gpus.back().pcie = wire(row.at(6));
   }
   for (const Row& row : json.at("ports"))
     graph.ports.push_back({row.at(0), row.at(1), wire(row.at(2)), row.at(3), row.at(4)});
-  for (const Row& row : json.at("switches"))
+  for (const Row& row : json.at("switches")) {
     graph.switches.push_back({row.at(0), wire(row.at(1)), row.at(2), row.at(3)});
+    if (row.size() > 4) graph.switches.back().site = row.at(4).get<std::string>();
+  }
   for (const Row& row : json.at("bridges"))
     graph.bridges.push_back({row.at(0), row.at(1), wire(row.at(2))});
   return graph;

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/report/assumptions.hpp"
 #include "restitch/report/expectations.hpp"
 #include "restitch/tensor/collective.hpp"
 #include "restitch/trace/costs.hpp"
@@ -20,7 +21,7 @@ constexpr std::array cost_term_names{"wire", "sharing", "rate_cap", "latency",
 std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan,
                                                                 const Trace& trace) {
   const Job& job = *plan.job;
-  const Steps steps(plan.schedule, job.cluster().gpus());
+  const Steps steps(plan.schedule, job.topology.gpus());
   std::array<double, cost_term_names.size()> seconds{};
   double reached = 0;
   std::vector<LinkId> links;
@@ -110,13 +111,18 @@ void add_memory(const Plan& plan, Report& report) {
     if (!is_communication(operation.lane)) continue;
     for (const Place& place : operation.to) received[place.rank] += operation.bytes();
   }
+  const auto& gpus = job.topology.graph().gpus;
+  const auto share_of = [&](Rank rank, Index bytes) {
+    return static_cast<double>(bytes) / static_cast<double>(std::max<Index>(gpus[rank].memory, 1));
+  };
   double expansion = 4;  // below this, relays and reductions are unremarkable
   std::string note;
   for (Rank rank = 0; rank < std::ssize(extra); ++rank) {
     const Index kept = job.footprints[rank].source_bytes + job.footprints[rank].target_bytes;
     if (extra[rank] > report.peak_extra_bytes)
       std::tie(report.peak_extra_bytes, report.peak_extra_rank) = std::pair{extra[rank], rank};
-    if (kept + extra[rank] > report.peak_total_bytes)
+    if (share_of(rank, kept + extra[rank]) >
+        share_of(report.peak_total_rank, report.peak_total_bytes))
       std::tie(report.peak_total_bytes, report.peak_total_rank) =
           std::pair{kept + extra[rank], rank};
     const double ratio =
@@ -129,43 +135,13 @@ void add_memory(const Plan& plan, Report& report) {
                     format_bytes(static_cast<double>(kept)));
   }
   if (!note.empty()) report.notes.push_back(note);
-  report.gpu_memory_bytes = job.cluster().gpu_memory;
+  report.gpu_memory_bytes = gpus[report.peak_total_rank].memory;
   if (report.peak_total_bytes > report.gpu_memory_bytes) {
     report.notes.push_back(fmt::format("rank {} needs {} in all, more than the GPU's {}",
                                        report.peak_total_rank,
                                        format_bytes(static_cast<double>(report.peak_total_bytes)),
                                        format_bytes(static_cast<double>(report.gpu_memory_bytes))));
   }
-}
-
-std::vector<std::string> assumptions_of(const Cluster& c) {
-  const auto wire_text = [](const Wire& link) {
-    return fmt::format(
-        "{}{}, {}{}", format_rate(link.bandwidth),
-        link.efficiency < 1 ? fmt::format(" at {:.0f}%", 100 * link.efficiency) : "",
-        format_seconds(link.latency),
-        link.pair_rate == unlimited ? "" : ", " + format_rate(link.pair_rate) + " per pair");
-  };
-  std::vector<std::string> lines{
-      fmt::format(
-          "{}: {} x {} GPUs{}; NVLink {}", c.preset, c.nodes, c.gpus_per_node,
-          c.nodes_per_domain > 1 ? fmt::format(", {} nodes per domain", c.nodes_per_domain) : "",
-          wire_text(c.nvlink)),
-      fmt::format("{} NICs per node of {}; {}{}", c.nics_per_node, wire_text(c.nic),
-                  c.oversubscription > 1
-                      ? fmt::format("spine oversubscribed {}:1", c.oversubscription)
-                      : "non-blocking fabric",
-                  c.faults.empty() ? "" : fmt::format("; {} slow or dead", c.faults.size())),
-      fmt::format("{}; host time {} per message, {} per bucket, {} per tensor",
-                  c.memory_bandwidth == unlimited ? "local copies are free"
-                                                  : "memory " + format_rate(c.memory_bandwidth),
-                  format_seconds(c.host.per_message), format_seconds(c.host.per_bucket),
-                  format_seconds(c.host.per_tensor)),
-      "links are shared max-min fairly, with no other traffic and no connection set-up"};
-  if (c.nccl.defaults)
-    lines.emplace_back(
-        "NCCL's untouched defaults: PXN, fewer channels past 64 ranks, one group at a time");
-  return lines;
 }
 
 }  // namespace
@@ -183,7 +159,7 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .operations = std::ssize(plan.schedule.operations),
                 .critical_path_s = split_critical_path(plan, trace),
                 .notes = job.workload().notes,
-                .assumptions = assumptions_of(job.cluster()),
+                .assumptions = assumptions_of(job),
                 .model = job.workload().model};
   report.nccl_buffer_bytes = std::ranges::max(nccl_buffer_bytes(plan));
   report.timed_as_library = plan.schedule.timed_as_library;

@@ -27,7 +27,7 @@ struct Report {
   Index nvlink_bytes = 0;
   Index peak_extra_bytes = 0;
   Rank peak_extra_rank = 0;
-  Index peak_total_bytes = 0;  // source, target and extra, on the rank with most
+  Index peak_total_bytes = 0;  // source, target and extra, on the GPU that is fullest
   Rank peak_total_rank = 0;
   Index gpu_memory_bytes = 0;
   Index operations = 0;

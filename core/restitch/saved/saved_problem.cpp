@@ -66,12 +66,24 @@ JobPtr job_with_settings(Problem problem, const Node& saved, std::string_view or
         "a plan holds every value of its cluster, which would override this; replace them all with "
         "--set 'cluster={preset: ...}'");
   }
+  if (const Node* cluster = document.find("cluster");
+      cluster != nullptr && cluster->find("pools") != nullptr &&
+      section_text(*cluster, "pools") == section_text(saved.at("cluster"), "pools")) {
+    for (const Node& key : cluster->children) {
+      if (key.key == "pools" || key.key == "links" || key.key == "faults") continue;
+      key.fail(
+          "a plan holds every value of each pool, which would override this; set it in "
+          "cluster.pools.NAME");
+    }
+  }
   const auto changed = [&](std::string_view key) {
     return section_text(document, key) != section_text(saved, key);
   };
   Scenario scenario = read_scenario_with(
-      document, origin, [&](Node& section, const std::filesystem::path& folder, int gpus) {
-        if (changed(section.key)) return read_workload(section, folder, gpus);
+      document, origin,
+      [&](Node& section, const std::filesystem::path& folder, const Cluster& cluster) {
+        if (changed(section.key)) return read_workload(section, folder, cluster);
+        const int gpus = gpu_limit(cluster);
         if (problem.workload.ranks.empty() || problem.workload.ranks.back() >= gpus)
           document.at("cluster").fail(fmt::format("the plan needs more than these {} GPUs", gpus));
         return std::move(problem.workload);
@@ -79,7 +91,7 @@ JobPtr job_with_settings(Problem problem, const Node& saved, std::string_view or
   problem.workload = std::move(scenario.workload);
   if (changed("name")) problem.name = scenario.name;
   if (changed("options")) problem.options = scenario.options;
-  if (changed("cluster")) problem.links = link_graph_of(scenario.cluster);
+  if (changed("cluster")) problem.links = link_graph_of(scenario.cluster, problem.workload.ranks);
   return make_job(std::move(problem), std::move(scenario));
 }
 

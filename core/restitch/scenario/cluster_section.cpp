@@ -6,7 +6,8 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
-#include "restitch/scenario/sections.hpp"
+#include "restitch/document/values.hpp"
+#include "restitch/scenario/cluster_keys.hpp"
 
 namespace restitch {
 namespace {
@@ -63,6 +64,14 @@ struct RatioKey {
   [[nodiscard]] std::string text() const { return fmt::format("{}", value); }
 };
 
+template <class Visit>
+void for_each_wire_key(Wire& wire, Visit visit) {
+  visit("bandwidth", RateKey{wire.bandwidth});
+  visit("latency", TimeKey{wire.latency});
+  visit("efficiency", RatioKey{wire.efficiency, 0.001, 1});
+  visit("pair_rate", RateKey{wire.pair_rate, true});
+}
+
 /// Calls `visit(group, key, kind)` for every plain key. The one list keeps reading and writing in
 /// step.
 template <class Visit>
@@ -70,13 +79,11 @@ void for_each_cluster_key(Cluster& c, Visit visit) {
   visit("", "nodes", CountKey{c.nodes});
   visit("", "gpus_per_node", CountKey{c.gpus_per_node});
   visit("", "nodes_per_domain", CountKey{c.nodes_per_domain});
-  for (const auto& [group, wire] : {std::pair{"nvlink", &c.nvlink}, std::pair{"nic", &c.nic}}) {
-    visit(group, "bandwidth", RateKey{wire->bandwidth});
-    visit(group, "latency", TimeKey{wire->latency});
-    visit(group, "efficiency", RatioKey{wire->efficiency, 0.001, 1});
-    visit(group, "pair_rate", RateKey{wire->pair_rate, true});
-  }
+  for (const auto& group : {std::pair{"nvlink", &c.nvlink}, std::pair{"nic", &c.nic}})
+    for_each_wire_key(*group.second, [&](auto key, auto kind) { visit(group.first, key, kind); });
   visit("nvlink", "in_switch_reduction", FlagKey{c.in_switch_reduction});
+  visit("pcie", "bandwidth", RateKey{c.pcie.bandwidth});
+  visit("pcie", "efficiency", RatioKey{c.pcie.efficiency, 0.001, 1});
   visit("nic", "per_node", CountKey{c.nics_per_node});
   visit("fabric", "nodes_per_leaf", CountKey{c.nodes_per_leaf});
   visit("fabric", "oversubscription", RatioKey{c.oversubscription, 1, 1000});
@@ -106,8 +113,9 @@ void for_each_cluster_key(Cluster& c, Visit visit) {
   visit("nccl", "defaults", FlagKey{nccl.defaults});
 }
 
-void check_cluster_keys(const Node& section, Cluster& cluster) {
-  std::map<std::string, std::vector<std::string>> known{{"", {"preset", "from", "faults"}}};
+void check_cluster_keys(const Node& section, Cluster& cluster, std::vector<std::string> others) {
+  others.insert(others.begin(), {"preset", "from", "faults", "site"});
+  std::map<std::string, std::vector<std::string>> known{{"", std::move(others)}};
   for_each_cluster_key(cluster,
                        [&](const std::string& group, const std::string& key, auto /*kind*/) {
                          if (!known.contains(group)) known[""].push_back(group);
@@ -119,37 +127,21 @@ void check_cluster_keys(const Node& section, Cluster& cluster) {
   }
 }
 
-std::vector<NicFault> read_faults(const Node& list, const Cluster& cluster) {
-  std::vector<NicFault> faults;
-  std::set<std::pair<int, int>> named;
-  const int nics = cluster.nics_per_node > 0 ? cluster.nics_per_node : cluster.gpus_per_node;
-  for (const Node& item : list.items()) {
-    item.allow_keys({"node", "nic", "bandwidth"});
-    const Node& bandwidth = item.at("bandwidth");
-    const NicFault& fault = faults.emplace_back(
-        NicFault{.node = static_cast<int>(item.at("node").integer(0, limits::ranks)),
-                 .nic = static_cast<int>(item.at("nic").integer(0, nics - 1)),
-                 .bandwidth = to_lower(bandwidth.text()) == "dead" ? 0 : bandwidth.rate()});
-    if (!named.emplace(fault.node, fault.nic).second)
-      item.fail("this NIC is named twice; keep one entry");
-  }
-  return faults;
-}
-
-Cluster apply_cluster_keys(const Node& section, Cluster cluster) {
-  check_cluster_keys(section, cluster);
-  for_each_cluster_key(cluster, [&](const std::string& group, const std::string& key, auto kind) {
-    const Node* parent = group.empty() ? &section : section.find(group);
-    if (const Node* node = parent != nullptr ? parent->find(key) : nullptr) kind.read(*node);
-  });
-  if (const Node* faults = section.find("faults")) cluster.faults = read_faults(*faults, cluster);
-  return cluster;
-}
-
 Cluster named_preset(const Node& section) {
   const Node* preset = section.find("preset");
   return cluster_preset(preset != nullptr ? preset_names()[preset->choice(preset_names())]
                                           : "h100");
+}
+
+}  // namespace
+
+void apply_cluster_keys(const Node& section, Cluster& cluster, std::vector<std::string> others) {
+  check_cluster_keys(section, cluster, std::move(others));
+  for_each_cluster_key(cluster, [&](const std::string& group, const std::string& key, auto kind) {
+    const Node* parent = group.empty() ? &section : section.find(group);
+    if (const Node* node = parent != nullptr ? parent->find(key) : nullptr) kind.read(*node);
+  });
+  if (const Node* site = section.find("site")) cluster.site = site->text();
 }
 
 Cluster base_cluster(const Node& section, const std::filesystem::path& folder) {
@@ -163,13 +155,40 @@ Cluster base_cluster(const Node& section, const std::filesystem::path& folder) {
   const Node& inner = file.at("cluster");
   if (const Node* again = inner.find("from"))
     again->fail("a cluster file cannot name another; copy its keys here");
-  return apply_cluster_keys(inner, named_preset(inner));
+  if (const Node* pools = inner.find("pools"))
+    pools->fail("a cluster file describes one kind of node; list the pools in the scenario");
+  Cluster cluster = named_preset(inner);
+  apply_cluster_keys(inner, cluster, {});
+  if (const Node* faults = inner.find("faults")) add_faults(*faults, {&cluster, 1});
+  return cluster;
 }
 
-}  // namespace
+void add_faults(const Node& list, std::span<Cluster> pools) {
+  std::set<std::tuple<std::size_t, int, int>> named;
+  for (std::size_t p = 0; p < pools.size(); ++p) {
+    for (const NicFault& fault : pools[p].faults) named.emplace(p, fault.node, fault.nic);
+  }
+  for (const Node& item : list.items()) {
+    item.allow_keys({"node", "nic", "bandwidth"});
+    const Node& bandwidth = item.at("bandwidth");
+    const double rate = to_lower(bandwidth.text()) == "dead" ? 0 : bandwidth.rate();
+    for (int node : read_numbers(item.at("node"), limits::ranks)) {
+      std::size_t p = 0;
+      for (; p + 1 < pools.size() && node >= pools[p].nodes; ++p) node -= pools[p].nodes;
+      Cluster& pool = pools[p];
+      const int nics = pool.nics_per_node > 0 ? pool.nics_per_node : pool.gpus_per_node;
+      for (const int nic : read_numbers(item.at("nic"), nics - 1)) {
+        if (!named.emplace(p, node, nic).second)
+          item.fail("this NIC is named twice; keep one entry");
+        if (std::ssize(named) > limits::ranks)
+          item.fail(fmt::format("the faults are beyond the limit of {} NICs", limits::ranks));
+        pool.faults.push_back({node, nic, rate});
+      }
+    }
+  }
+}
 
-Cluster read_cluster(const Node& section, const std::filesystem::path& folder) {
-  Cluster cluster = apply_cluster_keys(section, base_cluster(section, folder));
+void settle_cluster(const Node& section, Cluster& cluster) {
   if (cluster.nics_per_node == 0) cluster.nics_per_node = cluster.gpus_per_node;
   if (cluster.nics_per_node > cluster.gpus_per_node &&
       cluster.nics_per_node % cluster.gpus_per_node != 0) {
@@ -184,11 +203,29 @@ Cluster read_cluster(const Node& section, const std::filesystem::path& folder) {
   }
   if (cluster.nics_per_node > 64 * cluster.gpus_per_node)
     section.fail("nic.per_node is beyond the limit of 64 NICs for each GPU");
-  return cluster;
+  if (const Node* faults = section.find("faults")) {
+    cluster.faults.clear();
+    add_faults(*faults, {&cluster, 1});
+  }
 }
 
-Node write_cluster(const Cluster& cluster) {
+Wire read_wire(const Node& node) {
+  Wire wire{.bandwidth = node.at("bandwidth").rate()};
+  for_each_wire_key(wire, [&](const char* key, auto kind) {
+    if (const Node* given = node.find(key)) kind.read(*given);
+  });
+  return wire;
+}
+
+void write_wire(Wire wire, Node& node) {
+  for_each_wire_key(wire,
+                    [&](const char* key, auto kind) { node.set(key, scalar_node(kind.text())); });
+}
+
+Node write_cluster_keys(const Cluster& cluster) {
   Node section;
+  if (!cluster.name.empty()) section.set("name", scalar_node(cluster.name));
+  if (!cluster.site.empty()) section.set("site", scalar_node(cluster.site));
   section.set("preset", scalar_node(cluster.preset));
   Cluster copy = cluster;
   for_each_cluster_key(copy, [&](const std::string& group, const std::string& key, auto kind) {

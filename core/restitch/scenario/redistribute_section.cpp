@@ -14,7 +14,7 @@ namespace {
 class MeshSide {
  public:
   MeshSide(const Node& node, Side side, Rank first_rank, int gpus) : node_(node), side_(side) {
-    node.allow_keys({"mesh", "ranks", "placements"});
+    node.allow_keys({"mesh", "ranks", "placements", "pool"});
     const Node& mesh = node.at("mesh");
     shape_ = read_shape(mesh, 1);
     if (shape_.empty()) mesh.fail("a mesh needs at least one dim, such as [8]");
@@ -91,9 +91,17 @@ Tensor read_mesh_tensor(const Node& node, std::size_t index, MeshSide& source, M
 }  // namespace
 
 Workload read_redistribute(const Node& section, int gpus) {
+  return read_redistribute(section, Cluster{.nodes = gpus, .gpus_per_node = 1});
+}
+
+Workload read_redistribute(const Node& section, const Cluster& cluster) {
   section.allow_keys({"source", "target", "tensors"});
-  MeshSide source(section.at("source"), Side::source, 0, gpus);
-  MeshSide target(section.at("target"), Side::target, std::ranges::max(source.ranks) + 1, gpus);
+  const auto side_from = [&](const Node& node, Side side, Rank otherwise) {
+    return MeshSide(node, side, first_rank_of(node, cluster, otherwise), gpu_limit(cluster));
+  };
+  MeshSide source = side_from(section.at("source"), Side::source, 0);
+  MeshSide target =
+      side_from(section.at("target"), Side::target, std::ranges::max(source.ranks) + 1);
 
   Workload workload;
   std::set<Rank> ranks(source.ranks.begin(), source.ranks.end());

@@ -88,10 +88,10 @@ const Node& workload_section(const Node& document) {
   return *section;
 }
 
-Workload read_workload(Node& section, const std::filesystem::path& folder, int gpus) {
-  return section.key == "weight_sync"  ? read_weight_sync_section(section, folder, gpus)
-         : section.key == "collective" ? read_collective(section, gpus)
-                                       : read_redistribute(section, gpus);
+Workload read_workload(Node& section, const std::filesystem::path& folder, const Cluster& cluster) {
+  return section.key == "weight_sync"  ? read_weight_sync_section(section, folder, cluster)
+         : section.key == "collective" ? read_collective(section, gpu_limit(cluster))
+                                       : read_redistribute(section, cluster);
 }
 
 Scenario read_scenario(Node document, const std::filesystem::path& origin) {
@@ -114,20 +114,14 @@ Scenario read_scenario_with(Node document, const std::filesystem::path& origin,
   const Node* name = document.find("name");
   scenario.name = name != nullptr ? name->text() : origin.stem().string();
 
-  const Node* cluster_section = document.find("cluster");
+  const Node cluster_section =
+      document.find("cluster") != nullptr ? document.at("cluster") : Node{};
   Cluster& cluster = scenario.cluster;
-  cluster =
-      read_cluster(cluster_section != nullptr ? *cluster_section : Node{}, origin.parent_path());
+  cluster = read_cluster(cluster_section, origin.parent_path());
   Node& section = document.children[&workload_section(document) - document.children.data()];
-  scenario.workload = read_section(section, origin.parent_path(),
-                                   cluster.nodes > 0 ? cluster.gpus() : limits::ranks);
+  scenario.workload = read_section(section, origin.parent_path(), cluster);
   refuse_large_workload(section, scenario.workload);
-  if (cluster.nodes == 0) cluster.nodes = cluster.node_of(scenario.workload.ranks.back()) + 1;
-  for (const NicFault& fault : cluster.faults) {
-    if (fault.node < cluster.nodes) continue;
-    cluster_section->fail(fmt::format("a fault names node {}, but the nodes are 0-{}", fault.node,
-                                      cluster.nodes - 1));
-  }
+  fit_cluster(cluster_section, scenario.workload.ranks.back(), cluster);
 
   if (const Node* options = document.find("options"))
     scenario.options = read_options(*options, scenario.workload);

@@ -14,14 +14,23 @@ namespace restitch {
 Cluster read_cluster(const Node& section, const std::filesystem::path& folder);
 /// Every key, with exact values.
 Node write_cluster(const Cluster& cluster);
+/// The cluster's size, or limits::ranks where that is open.
+int gpu_limit(const Cluster& cluster);
+/// Gives an open cluster the nodes that the ranks up to `highest` need, and checks its faults.
+void fit_cluster(const Node& section, Rank highest, Cluster& cluster);
+/// Where a side without `ranks` starts: at `otherwise`, unless that is outside its `pool`.
+Rank first_rank_of(const Node& side, const Cluster& cluster, Rank otherwise,
+                   bool colocated = false);
 
-// `gpus` is the cluster's size, or limits::ranks where that is open; a rank beyond it is refused.
+// A rank beyond `gpus`, or beyond the cluster's `gpu_limit`, is refused.
+Workload read_redistribute(const Node& section, const Cluster& cluster);
 Workload read_redistribute(const Node& section, int gpus);
 Workload read_collective(const Node& section, int gpus);
 // These rewrite a section that names other files, so that it no longer depends on `folder`.
-Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder, int gpus);
+Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder,
+                                  const Cluster& cluster);
 /// Whichever of the three the section is.
-Workload read_workload(Node& section, const std::filesystem::path& folder, int gpus);
+Workload read_workload(Node& section, const std::filesystem::path& folder, const Cluster& cluster);
 
 /// The one section of a scenario that says what moves.
 const Node& workload_section(const Node& document);

@@ -52,7 +52,7 @@ std::vector<Rank> read_seats(const Node& node, Index size, Rank first_rank, int 
 LayoutFile read_file_side(Node& section, Side side, const std::filesystem::path& folder,
                           Rank first_rank, int gpus) {
   const Node& node = section.at(key_of_side(side));
-  std::vector<std::string> keys{"layout", "gpus", "ranks"};
+  std::vector<std::string> keys{"layout", "gpus", "ranks", "pool"};
   if (side == Side::target) keys.emplace_back("quantize");
   node.allow_keys(keys);
   Node name = node.at("layout");
@@ -67,7 +67,7 @@ LayoutFile read_file_side(Node& section, Side side, const std::filesystem::path&
 /// Only its ranks; its tensors follow once both sides are known.
 LayoutFile read_framework_side(const Node& node, Side side, Rank first_rank, int gpus) {
   std::vector<std::string> keys = framework::launch_keys();
-  keys.insert(keys.begin(), {"framework", "layout", "gpus", "ranks", "dtype", "rules"});
+  keys.insert(keys.begin(), {"framework", "layout", "gpus", "ranks", "pool", "dtype", "rules"});
   if (side == Side::target) keys.emplace_back("quantize");
   node.allow_keys(keys);
   framework::read_framework(node.at("framework"));
@@ -130,20 +130,24 @@ framework::Placing place_model(Node& section, const std::filesystem::path& folde
 
 }  // namespace
 
-Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder, int gpus) {
+Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder,
+                                  const Cluster& cluster) {
   section.allow_keys({"model", "family", "dtype", "colocated", "quantize", "only", "skip", "lora",
                       "mtp", "source", "target"});
   std::array<LayoutFile, 2> sides;  // a framework's has no files
+  const Node* sharing = section.find("colocated");
+  const bool colocated = sharing != nullptr && sharing->boolean();
+  const int gpus = gpu_limit(cluster);
   Rank first_rank = 0;
   for (const Side side : {Side::source, Side::target}) {
     const Node& node = section.at(key_of_side(side));
     LayoutFile& own = sides[static_cast<int>(side)];
+    first_rank = first_rank_of(node, cluster, first_rank, colocated && side == Side::target);
     own = node.kind == Node::Kind::map && node.find("layout") != nullptr
               ? read_file_side(section, side, folder, first_rank, gpus)
               : read_framework_side(node, side, first_rank, gpus);
-    const Node* colocated = section.find("colocated");
     const auto [lowest, highest] = std::ranges::minmax(own.side.ranks);
-    first_rank = colocated != nullptr && colocated->boolean() ? lowest : highest + 1;
+    first_rank = colocated ? lowest : highest + 1;
   }
   const Side quantizer = read_quantizer(section);
   framework::Placing placing = place_model(section, folder, sides);

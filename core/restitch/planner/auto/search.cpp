@@ -138,7 +138,8 @@ class AutoSearch {
   [[nodiscard]] int least_chunks_per_round() const {
     double slowest = std::min(pace_.rate, (pace_.longest_ring > 0 ? nic_ : nvlink_).pair_rate);
     for (const Link& link : job_.topology.links()) {
-      if (pace_.longest_ring > 0 && link.rate > 0) slowest = std::min(slowest, link.rate);
+      if (pace_.longest_ring > 0 && link.rate > 0 && link.kind != Link::Kind::pcie)
+        slowest = std::min(slowest, link.rate);
     }
     return std::min(8, static_cast<int>(std::ceil(pace_.rate / slowest - 0.02)));
   }

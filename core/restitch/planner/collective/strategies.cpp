@@ -28,6 +28,8 @@ Schedule serve(const Job& job, Index max_operations) {
 template <LibraryCall (*Predict)(const Cluster&, const NcclCall&)>
 Schedule call_library(const Job& job, Index /*max_operations*/) {
   const Collective& collective = *job.workload().collective;
+  if (job.topology.sites_of(collective.ranks).size() > 1)
+    throw NotApplicable("NCCL's own calls are predicted within one site only");
   LibraryCall call = Predict(job.topology.slowest_cluster(collective.ranks),
                              describe_call(job.topology, collective));
   // The closed forms know only a few of the cuts that the floor considers.
