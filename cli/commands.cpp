@@ -12,6 +12,8 @@ Action declare_calibrate(Arguments& declared);
 Action declare_validate(Arguments& arguments);
 Action declare_batch(Arguments& arguments);
 Action declare_export(Arguments& arguments);
+Action declare_lower(Arguments& arguments);
+Action declare_trace(Arguments& arguments);
 Action declare_example(Arguments& arguments);
 
 const std::vector<Command>& commands() {
@@ -26,6 +28,8 @@ const std::vector<Command>& commands() {
       {"validate", "Run a plan on real memory, check every value, and time it", declare_validate},
       {"batch", "Run files, folders and sweeps on all cores, into one report", declare_batch},
       {"export", "Write a plan as one program for each rank", declare_export},
+      {"lower", "Write the programs that the Python package runs", declare_lower},
+      {"trace", "Make a trace of the times that a live sync measured", declare_trace},
       {"example", "List or print the built-in examples and presets", declare_example},
   };
   return all;

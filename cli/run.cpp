@@ -25,7 +25,8 @@ std::string sweep_table(const Json& results) {
   std::vector<std::vector<std::string>> rows(1);
   for (const auto& entry : results.front().at("point").items()) rows[0].push_back(entry.key());
   const auto swept = static_cast<int>(rows[0].size());
-  rows[0].insert(rows[0].end(), {"time (simulated)", "floor", "vs floor", "extra memory"});
+  rows[0].insert(rows[0].end(),
+                 {fmt::format("time ({})", sim::origin_of()), "floor", "vs floor", "extra memory"});
   for (const Json& result : results) {
     std::vector<std::string>& row = rows.emplace_back();
     for (const Json& value : result.at("point"))

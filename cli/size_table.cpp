@@ -17,9 +17,10 @@ constexpr const char* size_columns =
 
 std::string size_title(const Scenario& scenario, const Json& result) {
   const Collective& collective = *scenario.workload.collective;
-  std::string title = fmt::format(
-      "# {} on {} ranks of {}, strategy {}, simulated\n", name_of(collective.op),
-      collective.ranks.size(), scenario.cluster.preset, result.at("strategy").get<std::string>());
+  std::string title =
+      fmt::format("# {} on {} ranks of {}, strategy {}, {}\n", name_of(collective.op),
+                  collective.ranks.size(), scenario.cluster.preset,
+                  result.at("strategy").get<std::string>(), result.at("origin").get<std::string>());
   for (const auto& [key, value] : result.at("point").items()) {
     if (key == size_key) continue;
     title +=

@@ -21,7 +21,7 @@ endforeach()
 
 set(data ${CMAKE_INSTALL_DATADIR})
 install(DIRECTORY scenarios python DESTINATION ${data}/restitch
-        REGEX "/(__pycache__|[^/]*\\.egg-info)$" EXCLUDE)
+        REGEX "/(__pycache__|[^/]*\\.egg-info|python/(bindings|restitch|CMakeLists.txt))$" EXCLUDE)
 install(FILES packaging/scenario.schema.json DESTINATION ${data}/restitch)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md TYPE DOC OPTIONAL)

@@ -4,6 +4,7 @@
 #include "restitch/planner/strategy.hpp"
 #include "restitch/program/groups.hpp"
 #include "sim/child.hpp"
+#include "sim/queue_network.hpp"
 #include "sim/replay.hpp"
 
 namespace restitch::sim {
@@ -47,7 +48,7 @@ std::vector<Span> spans_of_origins(std::span<const Span> parts, const program::G
 Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
   const program::Groups groups = program::Groups::to_time(job, schedule);
   const Schedule& issued = groups.schedule();
-  Trace trace{.origin = "simulated"};
+  Trace trace{.origin = origin_of(driver)};
   const std::size_t count = issued.operations.size();
   if (count == 0) return trace;
   const SharedMemory counter(sizeof(std::atomic<int>));
@@ -58,7 +59,10 @@ Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
       [&] {
         // Never destroyed: SimGrid's own clean-up is slow, and the process is about to end.
         static Network* const network =
-            make_simgrid_network(job.topology, clock_precision(job, issued), driver).release();
+            (driver == Driver::estimate
+                 ? make_queue_network(job.topology)
+                 : make_simgrid_network(job.topology, clock_precision(job, issued), driver))
+                .release();
         replay(job, issued, *network, spans, started);
       },
       [&] { report_progress("simulating", started.load() / static_cast<double>(count)); });

@@ -48,12 +48,17 @@ if(RESTITCH_SIM)
   target_link_libraries(bare_simgrid PRIVATE restitch_sim)
 
   # Scripts exit with 77 where they lack a tool. The interpreter is chosen when the tests run.
-  foreach(name docs replay report schema)
-    add_test(NAME python.${name} COMMAND sh -c [[exec "${RESTITCH_PYTHON:-python3}" -B "$0"]]
-                                         ${CMAKE_CURRENT_SOURCE_DIR}/python/${name}_test.py)
-    set_tests_properties(python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
-                         ENVIRONMENT RESTITCH_PROGRAM=$<TARGET_FILE:restitch>)
-  endforeach()
+  function(restitch_python_tests label interpreter)
+    foreach(name ${ARGN})
+      add_test(NAME ${label}.${name} COMMAND sh -c "exec \"\${${interpreter}:-python3}\" -B \"$0\""
+                                             ${CMAKE_CURRENT_SOURCE_DIR}/python/${name}_test.py)
+      set_tests_properties(${label}.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+        "RESTITCH_PROGRAM=$<TARGET_FILE:restitch>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+    endforeach()
+  endfunction()
+  restitch_python_tests(python RESTITCH_PYTHON docs replay report schema package layouts sync failure)
+  # That interpreter also has an older PyTorch, and transformers 4.
+  restitch_python_tests(vllm RESTITCH_VLLM_PYTHON layouts vllm_families vllm_live)
   if(PROJECT_IS_TOP_LEVEL AND NOT RESTITCH_SANITIZE)
     foreach(name prefix package)
       add_test(NAME install.${name}

@@ -31,6 +31,7 @@ Nccl load_nccl() {
   bind(nccl.get_unique_id, "ncclGetUniqueId");
   bind(nccl.init_rank, "ncclCommInitRank");
   bind(nccl.destroy, "ncclCommDestroy");
+  bind(nccl.abort, "ncclCommAbort");
   bind(nccl.async_error, "ncclCommGetAsyncError");
   bind(nccl.error_string, "ncclGetErrorString");
   bind(nccl.last_error, "ncclGetLastError");

@@ -12,7 +12,8 @@ constexpr int most_queued_steps = 256;
 
 }  // namespace
 
-GpuRunner::GpuRunner(Part part) : part_(std::move(part)), steps_(lowered().steps.size()) {
+GpuRunner::GpuRunner(Part part, const std::atomic<bool>* cancelled)
+    : part_(std::move(part)), cancelled_(cancelled), steps_(lowered().steps.size()) {
   require_memory_of(lowered(), part_.memory);
   require_kernels();
   spare_ = allocate_on_gpu(2);
@@ -105,6 +106,7 @@ void GpuRunner::issue_step(int index, bool traced) {
 void GpuRunner::await(const GpuEvent& event) const {
   cudaError_t status = cudaSuccess;
   while ((status = cudaEventQuery(event.get())) == cudaErrorNotReady) {
+    if (cancelled_ != nullptr && *cancelled_) throw BackendError("the run was cancelled");
     for (ncclComm_t comm : {communicators_.network.handle, communicators_.nvlink.handle}) {
       if (comm == nullptr) continue;
       const Nccl& nccl = Nccl::instance();

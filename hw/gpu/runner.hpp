@@ -24,12 +24,15 @@ struct Communicators {
 /// thread may call it, one at a time but for `unfinished_step`.
 class GpuRunner {
  public:
-  /// Throws InputError for memory that does not suit the program.
-  explicit GpuRunner(Part part);
+  /// Throws InputError for memory that does not suit the program. Once `cancelled` is set, any call
+  /// that waits throws BackendError.
+  explicit GpuRunner(Part part, const std::atomic<bool>* cancelled = nullptr);
 
   /// Opens the connection to each peer, which NCCL would otherwise do within the first run. All
   /// ranks must call it, and it blocks until the peers have.
   void connect(Communicators communicators);
+  /// In place of that, where a runner of the same program has opened them.
+  void adopt(Communicators communicators) { communicators_ = std::move(communicators); }
 
   /// Queues one run, which begins after the work already on `stream` and ends before any that
   /// follows. It returns at once, unless hundreds of steps or two whole runs are still queued.
@@ -56,6 +59,7 @@ class GpuRunner {
   void await(const GpuEvent& event) const;
 
   Part part_;
+  const std::atomic<bool>* cancelled_;
   GpuMemory spare_, tasks_;
   std::array<GpuStream, lane_count> streams_;
   Communicators communicators_;

@@ -183,6 +183,7 @@ const char* ncclGetErrorString(ncclResult_t /*result*/) { return "misuse"; }
 const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_misuse.c_str(); }
 ncclResult_t ncclGetVersion(int* version) { return *version = 22809, ncclSuccess; }
 ncclResult_t ncclCommDestroy(ncclComm_t comm) { return delete comm, ncclSuccess; }
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return ncclCommDestroy(comm); }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
   const std::lock_guard lock(fake_machine().mutex);

@@ -14,10 +14,19 @@ SKIPPED = 77
 Json = dict[str, Any]
 
 
-def skip_without(module: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        print(f"Skipped: {sys.executable} has no {module}; name another in RESTITCH_PYTHON")
-        sys.exit(SKIPPED)
+def skip_without(*modules: str) -> None:
+    for module in modules:
+        package = module.partition(".")[0]
+        if importlib.util.find_spec(package) is None or importlib.util.find_spec(module) is None:
+            print(f"Skipped: {sys.executable} has no {module}; see docs/contributing.md")
+            sys.exit(SKIPPED)
+
+
+def main(file: str) -> None:
+    """Runs a file of pytest's tests."""
+    import pytest
+
+    sys.exit(pytest.main([file, "-q", "-rs", "-p", "no:cacheprovider", *sys.argv[1:]]))
 
 
 def restitch(*arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,3 @@
+from restitch.command import main
+
+main()

@@ -1,0 +1,84 @@
+"""Runs the ranks of a test as forked processes, which saves importing PyTorch in each."""
+
+import multiprocessing
+import os
+import socket
+import tempfile
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch._dynamo  # DTensor would, in every rank
+import torch.distributed as dist
+
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+torch.set_num_threads(1)
+FORK = multiprocessing.get_context("fork")
+_CACHE = tempfile.TemporaryDirectory()
+os.environ["RESTITCH_CACHE"] = _CACHE.name
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+class Ranks:
+    """Starts `work(rank)` for each rank. Each list of `groups` gets a default group of its own."""
+
+    def __init__(
+        self, count: int, work: Callable[[int], Any], groups: Sequence[Sequence[int]] = ()
+    ) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self._pipes = [FORK.Pipe(duplex=False) for _ in range(count)]
+
+        def main(rank: int) -> None:
+            try:
+                for members in groups:
+                    if rank in members:
+                        dist.init_process_group(
+                            "gloo",
+                            init_method=f"file://{self._folder.name}/{members[0]}",
+                            rank=members.index(rank),
+                            world_size=len(members),
+                        )
+                self._pipes[rank][1].send((work(rank), None))
+            except BaseException:
+                self._pipes[rank][1].send((None, traceback.format_exc(limit=-6)))
+
+        self._processes = [FORK.Process(target=main, args=(rank,)) for rank in range(count)]
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            for process in self._processes:
+                process.start()
+
+    def results(self, lost: Sequence[int] = (), limit: float = 300) -> list[Any]:
+        """What each returned; None for the `lost` ranks, which never return."""
+        deadline, answers = time.monotonic() + limit, list[tuple[Any, str | None]]()
+        try:
+            for rank, (reader, _) in enumerate(self._pipes):
+                if rank in lost:
+                    answers.append((None, None))
+                    continue
+                alive = self._processes[rank].is_alive
+                while not reader.poll(0.1) and alive() and time.monotonic() < deadline:
+                    pass
+                answers.append(reader.recv() if reader.poll() else (None, "gave no answer"))
+        finally:
+            for process in self._processes:
+                process.kill()
+                process.join()
+        failures = {
+            text.strip().splitlines()[-1]: f"rank {rank}: {text}"
+            for rank, (_, text) in enumerate(answers)
+            if text
+        }
+        assert not failures, "\n".join(failures.values())
+        return [result for result, _ in answers]
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    bits = [t.detach().contiguous().flatten().view(torch.uint8) for t in (a, b)]
+    return a.shape == b.shape and a.dtype == b.dtype and torch.equal(*bits)
