@@ -56,7 +56,8 @@ if(RESTITCH_SIM)
         "RESTITCH_PROGRAM=$<TARGET_FILE:restitch>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
     endforeach()
   endfunction()
-  restitch_python_tests(python RESTITCH_PYTHON docs replay report schema package layouts sync failure)
+  restitch_python_tests(python RESTITCH_PYTHON docs replay report schema package layouts megatron sync
+                        failure)
   # That interpreter also has an older PyTorch, and transformers 4.
   restitch_python_tests(vllm RESTITCH_VLLM_PYTHON layouts vllm_families vllm_live)
   if(PROJECT_IS_TOP_LEVEL AND NOT RESTITCH_SANITIZE)

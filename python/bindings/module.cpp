@@ -99,7 +99,10 @@ PYBIND11_MODULE(_native, module) {  // NOLINT
   py::class_<Program, std::shared_ptr<Program>>(module, "Program")
       .def(py::init([](std::string_view bytes) { return program::decode(bytes); }))
       .def("buffers", buffers_of)
-      .def("steps", steps_of);
+      .def("steps", steps_of)
+      .def("drop_kernels", [](Program& program) {
+        for (program::Step& step : program.steps) step.kernels.clear();
+      });
   define_host_run(module);
 #ifdef RESTITCH_WITH_GPU
   define_gpu_run(module);

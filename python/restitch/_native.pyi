@@ -14,6 +14,9 @@ class Program:
     def steps(self) -> list[tuple[int, list[tuple[bool, int, int, int, int, int]]]]:
         """For each, its lane and its messages: sends, peer, id, buffer, offset and bytes."""
 
+    def drop_kernels(self) -> None:
+        """Leaves out all local work, to time the rest."""
+
 class HostRun:
     def __init__(self, program: Program, addresses: Sequence[int], timeout: float, /) -> None: ...
     def run(self) -> list[tuple[float, float]]:

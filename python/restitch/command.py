@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -56,6 +57,18 @@ def call(command: str, scenario: Scenario, *words: object, timeout: float | None
         raise Error(cause or f"`restitch {command}` ended with status {done.returncode}")
     result: Json = json.loads(done.stdout)
     return result
+
+
+def unsharded_layout(framework: str, config: object, family: object = None) -> Json:
+    """The layout file of a model on one GPU, with nothing quantised."""
+    side = {"framework": framework, "gpus": 1}
+    job = {"model": config, "dtype": "bfloat16", "source": side, "target": side}
+    job |= {"family": family} if family else {}
+    with tempfile.TemporaryDirectory(prefix="restitch-") as folder:
+        file = Path(folder, "layout.json")
+        call("layout", {"weight_sync": job}, "--side=source", "-o", file)
+        layout: Json = json.loads(file.read_text())
+    return layout
 
 
 def _words(settings: Mapping[str, Any] | None, **flags: object) -> list[str]:

@@ -1,16 +1,16 @@
 """One side of a sync on one rank: its live tensors, and the pieces of the checkpoint in them."""
 
 import json
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch.distributed.tensor import DTensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from restitch.cache import Cache, digest
-from restitch.command import Json
+from restitch.command import Json, unsharded_layout
 from restitch.errors import Error
 from restitch.hugging_face import saving_of
 from restitch.loader import SCALES, Load, trace_or_recall
@@ -24,7 +24,7 @@ Shapes = Mapping[str, Any]
 
 WHOLE = "whole:"  # begins the name of a buffer in which a tensor waits for the loader
 
-_loaded: weakref.WeakKeyDictionary[torch.nn.Module, Checkpoint] = weakref.WeakKeyDictionary()
+_loaded: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
 
 
 def checkpoint_of(shapes: Shapes) -> Checkpoint:
@@ -32,9 +32,24 @@ def checkpoint_of(shapes: Shapes) -> Checkpoint:
     return {name: (tuple(shape), dtype_name(dtype)) for name, (shape, dtype) in pairs.items()}
 
 
+def _mark_of(model: Model) -> object:
+    """Something that lives as long as the model, and can be referred to weakly."""
+    return model if isinstance(model, torch.nn.Module) else next(iter(model.values()), Holding)
+
+
 def last_checkpoint(model: Model) -> Checkpoint | None:
     """What an engine was last synced from, which lets it be a source in turn."""
-    return _loaded.get(model) if isinstance(model, torch.nn.Module) else None
+    checkpoint: Checkpoint | None = _loaded.get(_mark_of(model))
+    return checkpoint
+
+
+def family_checkpoint(model: Any) -> Checkpoint | None:
+    """For an engine with a Hugging Face `config`, the checkpoint that its family has."""
+    try:
+        tensors = unsharded_layout("fsdp2", model.config.to_dict())["tensors"]
+    except (AttributeError, Error):
+        return None
+    return {name: (tuple(t["shape"]), t["dtype"]) for name, t in tensors.items()}
 
 
 class Holding:
@@ -121,8 +136,7 @@ class Holding:
                 self.staged[name] = torch.empty(shape, dtype=getattr(torch, dtype), device=device)
                 self.pieces[WHOLE + name] = [whole(name, shape)]
             used.update(found.whole)
-            if isinstance(self.model, torch.nn.Module):
-                _loaded[self.model] = offered
+            _loaded[_mark_of(self.model)] = offered
         self.checkpoint = {name: form for name, form in known.items() if name in used}
         self._twin = None
 

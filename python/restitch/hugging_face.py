@@ -13,6 +13,7 @@ from torch.distributed.fsdp import FSDPModule
 from restitch.cache import Cache
 from restitch.errors import Error
 from restitch.loader import decode_pieces
+from restitch.megatron import MegatronWeights
 from restitch.pieces import Checkpoint, Piece, Shape, dtype_name, whole
 from restitch.tracer import Tracer
 
@@ -22,6 +23,8 @@ Saving = tuple[Checkpoint, dict[str, list[Piece]]]
 
 def saving_of(model: object, tensors: Mapping[str, torch.Tensor], cache: Cache) -> Saving:
     """Any other model saves its tensors as they are."""
+    if isinstance(model, MegatronWeights):
+        return model.checkpoint, model.pieces
     with torch._C.DisableTorchFunctionSubclass():
         held = {name: (tuple(t.shape), t.dtype) for name, t in tensors.items()}
     modeling = sys.modules.get("transformers.modeling_utils")

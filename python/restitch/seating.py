@@ -44,10 +44,15 @@ def default_cluster(device: str, model: str) -> Json:
     return {"preset": next((_PRESETS[word] for word in _PRESETS if word in model), "h100")}
 
 
-def _written_out(cluster: Json) -> Json:
+def _written_out(cluster: Json, last_rank: int = 0) -> Json:
     with tempfile.TemporaryDirectory(prefix="restitch-") as folder:
         plan = Path(folder, "plan.json")
-        call("plan", {"cluster": cluster, "collective": {"op": "barrier", "ranks": 0}}, "-o", plan)
+        call(
+            "plan",
+            {"cluster": cluster, "collective": {"op": "barrier", "ranks": last_rank}},
+            "-o",
+            plan,
+        )
         keys: Json = json.loads(plan.read_text())["scenario"]["cluster"]
         return keys
 
@@ -58,12 +63,20 @@ class Seating:
     seats: list[int]  # by rank of the sync, its rank in the plan; a host with few leaves gaps
 
     def domain_of(self, rank: int) -> int:
-        width = int(self.cluster["gpus_per_node"]) * int(self.cluster["nodes_per_domain"])
-        return self.seats[rank] // width
+        """The first seat of the rank's NVLink domain."""
+        first, seat = 0, self.seats[rank]
+        for pool in self.cluster.get("pools", [self.cluster]):
+            width, size = int(pool["gpus_per_node"]), int(pool["nodes"])
+            if seat < first + width * size:
+                return seat - (seat - first) % (width * int(pool["nodes_per_domain"]))
+            first += width * size
+        raise AssertionError("every seat is in a pool")
 
 
 def seat(hosts: list[str], cluster: Json) -> Seating:
     """A host with more ranks than the cluster's own `gpus_per_node` counts as several nodes."""
+    if "pools" in cluster or ("from" in cluster and "pools" in _written_out(cluster)):
+        return Seating(_written_out(cluster, len(hosts) - 1), list(range(len(hosts))))
     by_host: dict[str, list[int]] = {}
     for rank, host in enumerate(hosts):
         by_host.setdefault(host, []).append(rank)

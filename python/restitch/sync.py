@@ -20,7 +20,7 @@ from restitch.cache import Cache
 from restitch.check import Check
 from restitch.command import Json, to_json
 from restitch.errors import Error
-from restitch.holding import Holding, Shapes, checkpoint_of, last_checkpoint
+from restitch.holding import Holding, Shapes, checkpoint_of, family_checkpoint, last_checkpoint
 from restitch.loader import Load
 from restitch.seating import ClusterKeys, cluster_keys, this_host
 from restitch.team import Team, Verdict, pack, unpack
@@ -95,7 +95,7 @@ def _find_layouts(
     source, target = sides.get("source"), sides.get("target")
     known = checkpoint_of(shapes or {})
     if source is not None and source.load is not None:
-        known = known or last_checkpoint(source.model) or {}
+        known = known or last_checkpoint(source.model) or family_checkpoint(source.model) or {}
         # A lone engine has every tensor whole, so its own names may be the checkpoint's.
         if not known and sum("source" in member["sides"] for member in members) == 1:
             source.load = None

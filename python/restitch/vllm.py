@@ -8,9 +8,7 @@ llm.collective_rpc("restitch_receive")
 import contextlib
 import copy
 import importlib.util
-import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,12 +16,7 @@ import torch.distributed as dist
 
 from restitch.command import Json
 from restitch.errors import Error
-from restitch.holding import Shapes, last_checkpoint
 from restitch.sync import Sync, connect
-
-_SAFETENSORS = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
-_SAFETENSORS |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2", "BOOL": "bool"}
-_SAFETENSORS |= {"I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8", "U8": "uint8"}
 
 
 class _WeightsOnMeta(torch.overrides.TorchFunctionMode):
@@ -52,17 +45,6 @@ def make_twin(vllm_config: Any) -> torch.nn.Module:
     return twin
 
 
-def _saved_shapes(folder: str) -> Shapes:
-    """From the headers of the checkpoint that the engine started from."""
-    shapes: Json = {}
-    for path in sorted(Path(folder).glob("*.safetensors")):
-        with path.open("rb") as file:
-            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        header.pop("__metadata__", None)
-        shapes |= {name: (t["shape"], _SAFETENSORS[t["dtype"]]) for name, t in header.items()}
-    return shapes
-
-
 def connect_worker(
     model: torch.nn.Module,
     vllm_config: Any,
@@ -80,8 +62,6 @@ def connect_worker(
         rank += getattr(parallel, "data_parallel_index", 0) * parallel.world_size
     if vllm_config.model_config.quantization is not None:
         options["twin"] = make_twin(vllm_config)
-    if side == "source" and "checkpoint" not in options and last_checkpoint(model) is None:
-        options["checkpoint"] = _saved_shapes(vllm_config.model_config.model)
     options[side] = model
     return connect(address, rank=first_rank + rank, world_size=world_size, **options)
 

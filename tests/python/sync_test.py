@@ -1,6 +1,7 @@
 """`connect` and `run` between processes, on gloo."""
 
 import json
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -22,6 +23,7 @@ import toys
 from ranks import Ranks, free_address, same_bits
 
 TWO_HOSTS = {"preset": "ideal", "gpus_per_node": 4, "nic": {"per_node": 1}}
+TWO_POOLS = {"pools": [TWO_HOSTS | {"name": name, "nodes": 1} for name in "ab"]}
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,7 @@ TWO_HOSTS = {"preset": "ideal", "gpus_per_node": 4, "nic": {"per_node": 1}}
     [
         {},
         {"cluster": TWO_HOSTS, "extra_memory": 1200},
-        {"cluster": TWO_HOSTS, "strategy": "gather-broadcast", "bucket": "256 B"},
+        {"cluster": TWO_POOLS, "strategy": "gather-broadcast", "bucket": "256 B"},
     ],
 )
 def test_three_trainers_fill_two_replicas(options: Json) -> None:
@@ -291,6 +293,12 @@ def test_a_new_engine_is_filled_from_a_running_one() -> None:
         assert engine.holds(toys.checkpoint())
 
     Ranks(6, work).results()
+
+
+def test_the_demonstration_runs() -> None:
+    printed = subprocess.check_output([sys.executable, "-m", "restitch.demo"], text=True)
+    losses = [float(line.split()[-1]) for line in printed.splitlines() if line.startswith("step")]
+    assert len(losses) == 3 and losses[0] > losses[1] > losses[2]
 
 
 def test_the_sglang_loader_takes_its_requests() -> None:

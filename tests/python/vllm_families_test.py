@@ -88,5 +88,21 @@ def test_family(name: str, tp: int, pp: int, expert_parallel: bool, tmp_path: Pa
     Ranks(size, work, [range(4)]).results()
 
 
+def test_an_engine_that_loaded_by_itself_fills_another() -> None:
+    weights, address = trainer_model(CONFIGS["qwen3-moe"]).state_dict(), free_address()
+    configs = [vllm_models.engine_config(CONFIGS["qwen3-moe"], tp) for tp in (2, 1)]
+
+    def work(rank: int) -> None:
+        config, side = configs[rank // 2], ("source", "target")[rank // 2]
+        vllm_models.become_rank(config, rank % 2)
+        loaded = vllm_models.build(config)
+        loaded.load_weights(weights.items())
+        engine = loaded if side == "source" else blank(vllm_models.build(config))
+        restitch.vllm.connect_worker(engine, config, address, rank // 2 * 2, 3, side).run()
+        assert all(map(same_bits, engine.parameters(), loaded.parameters()))
+
+    Ranks(3, work).results()
+
+
 if __name__ == "__main__":
     main(__file__)
