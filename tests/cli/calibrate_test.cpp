@@ -1,10 +1,15 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "restitch/base/files.hpp"
 #include "restitch/calibrate/nccl_log.hpp"
+#include "restitch/planner/collective/nccl.hpp"
+#include "restitch/scenario/sections.hpp"
+#include "restitch/tensor/collective.hpp"
 #include "tests/support/harness.hpp"
 
 namespace restitch {
@@ -176,6 +181,111 @@ TEST_F(Calibrate, BlamesTheNetworkForASlowRunOnSeveralNodes) {
   ASSERT_EQ(calibrate(log->string(), {"--op", "scatter"}).status, 0);
   // Eight A100s take 4336 us for this, whatever their network.
   EXPECT_NEAR(predict("all_to_all", 8, 1 << 30) / 4336, 1, 0.15);
+}
+
+/// One row of 8 GiB, with no list of devices.
+std::string large_row(int ranks, CollectiveOp op, double microseconds) {
+  const double algbw = (Index{8} << 30) / microseconds / 1e3;
+  return fmt::format("# Collective test starting: {}_perf\n{} 1 float {:.1f} {:.2f} {:.2f} 0\n",
+                     name_of(op), Index{8} << 30, microseconds, algbw,
+                     algbw * bus_factor(op, ranks));
+}
+
+TEST_F(Calibrate, ChangesOnlyTheRateThatARunShows) {
+  using enum CollectiveOp;
+  struct Case {
+    const char* preset;
+    CollectiveOp op;
+    int ranks;
+    double slower;  // than the preset
+    std::vector<std::string> changed;
+  };
+  for (const Case& each : std::vector<Case>{
+           {"h100", all_gather, 8, 1.005, {}},
+           {"h100", all_gather, 8, 1.2, {"nvlink.efficiency"}},
+           {"h100", all_reduce, 8, 1.15, {"nccl.nvls_efficiency"}},
+           {"h100", all_reduce, 8, 2, {"nvlink.efficiency"}},
+           {"h100", all_to_all, 8, 1.15, {"nccl.all_to_all_efficiency"}},
+           {"h100", all_reduce, 16, 3, {"nic.efficiency"}},
+           {"h100", all_reduce, 16, 0.7, {}},  // no NIC could do that
+           {"h100", send_recv, 16, 2, {"nic.pair_rate"}},
+           {"b300", send_recv, 16, 2, {"nic.pair_rate"}},
+           {"b300", all_reduce, 8, 1.1, {"nccl.nvls_rate"}},
+           {"b300", all_reduce, 8, 0.85, {"nccl.nvls_efficiency", "nccl.nvls_rate"}},
+           {"h100", all_reduce, 8, 1.24, {"nccl.nvls_efficiency"}},  // a ring's time: NVLS is off
+           {"mi300x", all_gather, 4, 1.2, {"nvlink.efficiency", "nvlink.pair_rate"}},
+           {"gb300-nvl72", all_to_all, 64, 2, {"nvlink.efficiency"}},
+           {"gb200-nvl72", all_reduce, 144, 1.1, {"nccl.tree_efficiency"}}}) {
+    SCOPED_TRACE(
+        fmt::format("{} {} {} {}", each.preset, name_of(each.op), each.ranks, each.slower));
+    std::ignore =
+        folder_.write("cluster.yaml", fmt::format("cluster: {{preset: {}}}", each.preset));
+    const double time = each.slower * predict(name_of(each.op), each.ranks, Index{8} << 30);
+    const int nodes = ceil_div(each.ranks, cluster_preset(each.preset).gpus_per_node);
+    const Json result =
+        calibrate(folder_.write("log", large_row(each.ranks, each.op, time)),
+                  {fmt::format("--set=cluster={{preset: {}, nodes: {}, gpus_per_node: {}}}",
+                               each.preset, nodes, each.ranks / nodes)})
+            .json();
+    std::vector<std::string> changed;
+    for (const auto& item : result.at("fitted").items()) changed.push_back(item.key());
+    EXPECT_EQ(changed, each.changed);
+    const bool explained = each.slower > 0.8;
+    if (explained) {
+      EXPECT_NEAR(predict(name_of(each.op), each.ranks, Index{8} << 30) / time, 1, 0.035);
+    } else {
+      EXPECT_THAT(result.at("notes").dump(), HasSubstr("log:2 stays unexplained"));
+    }
+  }
+}
+
+TEST_F(Calibrate, SaysWhichRunWouldSettleEachGuess) {
+  const Json result = calibrate(folder_.write("log", all_gather_log(24e3))).json();
+  std::map<std::string, std::string> guesses;
+  for (const Json& guess : result.at("guesses")) guesses[guess.at("key")] = guess.at("run");
+  EXPECT_THAT(guesses["nvlink.efficiency"], HasSubstr("all_gather_perf on one node"));
+  EXPECT_THAT(guesses["nic.pair_rate"], HasSubstr("sendrecv_perf on two nodes"));
+  EXPECT_FALSE(guesses.contains("nic.efficiency"));
+  EXPECT_THAT(result.at("fitted").dump(), testing::Not(HasSubstr("nvlink")));
+  const std::string file = read_text(folder_.path("cluster.yaml"));
+  EXPECT_THAT(file, HasSubstr("# nvlink.latency is a guess"));
+  // One GPU of each node ran, which does not count the node's NICs.
+  EXPECT_THAT(file, testing::Not(HasSubstr(" per_node")));
+}
+
+TEST_F(Calibrate, RecoversAClusterFromTheRunsThatItAsksFor) {
+  const std::string truth =
+      "preset: h100, nvlink: {efficiency: 0.6, latency: 2 us}, host: {per_bucket: 9 us}, "
+      "nic: {efficiency: 0.6, latency: 20 us, pair_rate: 15 GB/s}";
+  std::string log;
+  for (const auto& [op, nodes, per_node] :
+       std::vector<std::tuple<std::string, int, int>>{{"all_gather", 1, 8},
+                                                      {"all_reduce", 1, 8},
+                                                      {"all_reduce", 1, 2},
+                                                      {"all_reduce", 2, 1},
+                                                      {"all_gather", 2, 8},
+                                                      {"send_recv", 2, 8}}) {
+    log += fmt::format("# Collective test starting: {}_perf\n", op);
+    for (int rank = 0; rank < nodes * per_node; ++rank)
+      log += fmt::format("# Rank {} Pid 1 on n{} device 0 [0] H100\n", rank, rank / per_node);
+    for (Index bytes = 1024; bytes <= Index{4} << 30; bytes *= 4) {
+      const JobPtr job = test::job_of(fmt::format(
+          "cluster: {{{}, gpus_per_node: {}}}\ncollective: {{op: {}, ranks: 0-{}, size: {}}}",
+          truth, per_node, op, nodes * per_node - 1, bytes));
+      const NcclCall call = describe_call(job->topology, *job->workload().collective);
+      const double time = predict_nccl(job->cluster(), call).seconds * 1e6;
+      log += fmt::format("{} 1 float {:.2f} {:.2f} {:.2f} 0\n", bytes, time, bytes / time / 1e3,
+                         bytes / time / 1e3 * bus_factor(call.op, call.ranks));
+    }
+  }
+  ASSERT_EQ(calibrate(folder_.write("log", log)).status, 0);
+  const Cluster found = read_cluster(parse_document("from: cluster.yaml", "test"), folder_.path());
+  EXPECT_NEAR(found.nvlink.efficiency, 0.6, 0.02);
+  EXPECT_NEAR(found.nic.efficiency, 0.6, 0.02);
+  EXPECT_NEAR(found.nic.pair_rate, 15e9, 0.5e9);
+  EXPECT_NEAR(found.nvlink.latency, 2e-6, 0.2e-6);
+  EXPECT_NEAR(found.nic.latency, 20e-6, 2e-6);
+  EXPECT_NEAR(found.host.per_bucket, 9e-6, 1e-6);
 }
 
 TEST_F(Calibrate, ReadsTheTableOfASizeSweep) {

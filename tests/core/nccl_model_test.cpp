@@ -66,7 +66,16 @@ TEST(NcclModel, IsNearMeasuredTimes) {
            {"preset: h100", "op: all_to_all, ranks: 0-79, size: 1 GiB", 21160},
            {"preset: h100, nic: {per_node: 32, bandwidth: 100 Gb/s}",
             "op: all_reduce, ranks: 0-15, size: 4 GiB", 17286},
-           {"preset: gb200-nvl72", "op: all_reduce, ranks: 0-71, size: 8 GiB", 20299}}) {
+           {"preset: gb200-nvl72", "op: all_reduce, ranks: 0-71, size: 8 GiB", 20299},
+           // From oracle-quickstart/oci-gpu-quickstarts and oci-hpc-oke.
+           {"preset: b300", "op: all_to_all, ranks: 0-7, size: 8 GiB", 11126},
+           {"preset: b300", "op: all_reduce, ranks: 0-15, size: 16 GiB", 42007},
+           {"preset: gb300-nvl72", "op: all_reduce, ranks: 0-3, size: 16 GiB", 37610},
+           {"preset: gb300-nvl72", "op: all_reduce, ranks: 0-7, size: 16 GiB", 35722},
+           {"preset: gb300-nvl72", "op: all_reduce, ranks: 0-63, size: 16 GiB", 36350},
+           {"preset: mi300x", "op: all_reduce, ranks: 0-15, size: 16 GiB", 89885},
+           {"preset: mi355x", "op: all_to_all, ranks: 0-7, size: 16 GiB", 41593},
+           {"preset: mi355x", "op: all_reduce, ranks: 0-15, size: 16 GiB", 86980}}) {
     EXPECT_NEAR(predicted(row.cluster, row.section).seconds * 1e6 / row.microseconds, 1, 0.05)
         << row.section;
   }

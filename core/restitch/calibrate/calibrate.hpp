@@ -25,6 +25,13 @@ struct CalibratedRun {
   Index largest_bytes = 0;
   RunError before;
   RunError after;
+  bool explained = true;  // whether the cluster accounts for its times
+};
+
+/// A constant that the logs leave at the preset's value, because no run shows it.
+struct Guess {
+  std::string key;
+  std::string run;  // the run of nccl-tests that would settle it
 };
 
 struct Calibration {
@@ -32,10 +39,13 @@ struct Calibration {
   Cluster after;
   std::vector<CalibratedRun> runs;
   std::vector<std::string> notes;
+  std::vector<std::string> settled;  // keys that the logs changed or confirmed
+  std::vector<Guess> guesses;
 };
 
-/// Fits a cluster to runs that all name their op. `given` is a cluster section with what the user
-/// knows; the fit leaves those keys alone. Throws InputError.
+/// Fits a cluster to runs, and changes only the constants that they show. `given` is a cluster
+/// section with what the user knows; the fit leaves those keys alone. Throws InputError, also where
+/// the GPU, a run's collective or its shape is neither given nor to be told from the run.
 Calibration calibrate(std::span<const LogRun> runs, const Node& given);
 
 }  // namespace restitch

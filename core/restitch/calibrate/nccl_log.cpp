@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <map>
 #include <span>
 #include <utility>
 
 #include "restitch/base/limits.hpp"
+#include "restitch/base/text.hpp"
+#include "restitch/calibrate/log_text.hpp"
+#include "restitch/calibrate/nccl_json.hpp"
 #include "restitch/tensor/collective.hpp"
 
 namespace restitch {
@@ -17,39 +17,17 @@ namespace {
 
 using LogWords = std::span<const std::string_view>;
 
-std::vector<std::string_view> log_words(std::string_view line) {
-  std::vector<std::string_view> words;
-  for (std::size_t end = 0, begin = 0;
-       (begin = line.find_first_not_of(" \t", end)) != std::string_view::npos;) {
-    end = line.find_first_of(" \t", begin);
-    words.push_back(line.substr(begin, end - begin));
-  }
-  return words;
-}
-
-template <class Number>
-std::optional<Number> log_number(std::string_view word) {
-  Number value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc{} || end != word.data() + word.size()) return std::nullopt;
-  return value;
-}
-
-/// Only the size matters to a time, and whether the switch can reduce the type.
-std::optional<DType> log_dtype(std::string_view word) {
-  using enum DType;
-  static const std::map<std::string_view, DType> names{
-      {"int8", int8},         {"uint8", uint8},          {"int32", int32},
-      {"uint32", int32},      {"int64", int64},          {"uint64", int64},
-      {"half", float16},      {"float", float32},        {"double", float64},
-      {"bfloat16", bfloat16}, {"f8e4m3", float8_e4m3fn}, {"f8e5m2", float8_e5m2}};
-  const auto found = names.find(word);
-  return found == names.end() ? std::nullopt : std::optional(found->second);
-}
-
 bool is_log_figure(std::string_view word) { return word == "N/A" || log_number<double>(word); }
 
 bool has_point(std::string_view word) { return word.find('.') != std::string_view::npos; }
+
+/// Whether the line stands for lines that were left out.
+bool is_ellipsis(std::string_view line) {
+  const std::string text =
+      to_lower(line.substr(std::min(line.find_first_not_of(" \t#[(<"), line.size())));
+  return text.starts_with("..") || text.starts_with("\u2026") || text.starts_with("snip") ||
+         text.find("truncated") != std::string::npos || text.find("omitted") != std::string::npos;
+}
 
 /// The word after `label`, or nothing.
 std::string_view word_after(LogWords words, std::string_view label) {
@@ -64,11 +42,10 @@ class LogParser {
   void read(std::string_view line) {
     ++line_;
     line = without_nccl_message(line);
-    if (const std::size_t mark = line.find('#'); mark != std::string_view::npos) {
-      read_comment(line.substr(mark + 1));
-    } else {
-      read_figures(log_words(line));
-    }
+    const std::size_t mark = line.find('#');
+    const std::vector<std::string_view> words = log_words(line.substr(mark + 1));
+    if (mark == std::string_view::npos) read_figures(words);
+    read_heading(words, line);
     if (line.find("_perf") != std::string_view::npos) read_program(log_words(line));
   }
 
@@ -97,8 +74,8 @@ class LogParser {
     const std::size_t word = line.find_last_of(" \t") + 1;
     line = line.substr(0, line.find(':', word));
     std::size_t longest = 0;
-    for (const std::string& host : run_.hosts) {
-      if (line.ends_with(host)) longest = std::max(longest, host.size());
+    for (const LogDevice& device : run_.devices) {
+      if (line.ends_with(device.host)) longest = std::max(longest, device.host.size());
     }
     return line.substr(
         0, longest > 0 ? line.size() - longest : line.find_first_not_of("-.0123456789", word));
@@ -120,41 +97,51 @@ class LogParser {
     }
   }
 
-  void read_comment(std::string_view comment) {
-    const std::vector<std::string_view> words = log_words(comment);
-    if (words.empty()) return;
-    if (words[0] == "nThread" || comment.find("Using devices") != std::string_view::npos) {
+  /// The lines that nccl-tests opens with `#`, which a paste may have lost.
+  void read_heading(LogWords words, std::string_view line) {
+    const auto has = [&](std::string_view text) {
+      return line.find(text) != std::string_view::npos;
+    };
+    if (has("nThread ") || has("Using devices")) {
+      start_devices();
+    } else if (log_number<int>(word_after(words, "Rank")) && !word_after(words, "on").empty() &&
+               (has("Pid") || has(" device "))) {
+      read_device(words, line);
+    } else if (word_after(words, "size") == "count") {
       end_run();
-      run_.hosts.clear();
-    } else if (words[0] == "Rank") {
-      read_device(words, comment);
-    } else if (comment.find("Out of bounds values") != std::string_view::npos) {
+      in_devices_ = false;
+    } else if (has("Out of bounds values")) {
       end_row();
-      if (log_number<Index>(word_after(words, ":")).value_or(0) != 0 ||
-          comment.find("FAILED") != std::string_view::npos) {
+      if (log_number<Index>(word_after(words, ":")).value_or(0) != 0 || has("FAILED"))
         fail_wrong(line_);
-      }
+    } else if (in_devices_ && is_ellipsis(line)) {
+      run_.more_devices = true;
     }
   }
 
-  void read_device(LogWords words, std::string_view comment) {
-    const std::optional<int> rank = log_number<int>(word_after(words, "Rank"));
-    const std::string_view host = word_after(words, "on");
-    if (!rank || host.empty()) return;
+  void start_devices() {
+    end_run();
+    run_.devices.clear();
+    run_.more_devices = in_devices_ = false;
+  }
+
+  void read_device(LogWords words, std::string_view line) {
+    const int rank = *log_number<int>(word_after(words, "Rank"));
     if (log_number<int>(word_after(words, "Group")).value_or(0) != 0) {
-      fail(line_, "the run is split into groups; use a log without NCCL_TESTS_SPLIT");
+      fail(line_, split_run_message);
     }
-    if (*rank == 0) {
-      end_run();
-      run_.hosts.clear();
+    end_run();
+    if (rank == 0) start_devices();
+    if (rank < 0 || rank >= limits::ranks ||
+        (!run_.devices.empty() && rank <= run_.devices.back().rank)) {
+      fail(line_, fmt::format("rank {} is out of place; the list of devices must ascend", rank));
     }
-    if (*rank != std::ssize(run_.hosts) || *rank >= limits::ranks) {
-      fail(line_, fmt::format("rank {} follows {} others; the list of devices must be complete",
-                              *rank, run_.hosts.size()));
-    }
-    run_.hosts.emplace_back(host);
-    if (const std::size_t bus = comment.find("] "); bus != std::string_view::npos) {
-      run_.gpu = comment.substr(bus + 2);
+    run_.devices.push_back({rank, std::string(word_after(words, "on")),
+                            log_number<int>(word_after(words, "device")).value_or(0)});
+    run_.more_devices = false;
+    in_devices_ = true;
+    if (const std::size_t bus = line.find("] ", line.find("Rank")); bus != std::string_view::npos) {
+      run_.gpu = trim(line.substr(bus + 2));
     }
   }
 
@@ -165,6 +152,7 @@ class LogParser {
         end_row();
         row_.assign(words.begin() + i, words.end());
         row_line_ = line_;
+        in_devices_ = false;
         return;
       }
     }
@@ -174,27 +162,30 @@ class LogParser {
     }
   }
 
-  /// size, count, type, [redop], [root], then twice: time, algbw, busbw, wrong.
+  /// size, count, type, [redop], [root], then twice: time, algbw, busbw, wrong, and perhaps four
+  /// figures of the single iterations.
   void end_row() {
     const std::vector<std::string_view> words = std::exchange(row_, {});
     if (words.size() < 6) return;
     LogRow row{.bytes = *log_number<Index>(words[0]), .dtype = *log_dtype(words[2])};
     LogWords rest = std::span(words).subspan(3);
     if (!is_log_figure(rest[0])) {
-      for (const ReduceOp op : {ReduceOp::avg, ReduceOp::max, ReduceOp::min, ReduceOp::prod}) {
-        if (rest[0] == name_of(op)) row.reduce = op;
-      }
+      row.reduce = log_reduce_op(rest[0]);
+      run_.has_redop = rest[0] != "none";
       rest = rest.subspan(1);
     }
     rest = rest.first(std::ranges::find_if_not(rest, is_log_figure) - rest.begin());
     // Headers do not always match their rows, but a bandwidth always has a point.
     if (rest.size() > 3 && has_point(rest[3]) && log_number<int>(rest[0])) {
       row.root = std::max(0, *log_number<int>(rest[0]));
+      run_.has_root = !rest[0].starts_with('-');
       rest = rest.subspan(1);
     }
     if (rest.size() < 3) return;
+    const bool per_iteration =
+        rest.size() > 7 && has_point(rest[7]) && rest[7].find('e') == std::string_view::npos;
     // Old versions print the largest rounding error here, as in "2e-07", which is no count.
-    for (const std::size_t column : {3, 7}) {
+    for (const std::size_t column : {3, per_iteration ? 11 : 7}) {
       if (column >= rest.size()) continue;
       const double wrong = log_number<double>(rest[column]).value_or(0);
       if (wrong >= 1) fail_wrong(row_line_);
@@ -202,25 +193,19 @@ class LogParser {
     row.seconds = log_number<double>(rest[0]).value_or(0) * 1e-6;
     row.algorithm_bandwidth = log_number<double>(rest[1]).value_or(0) * 1e9;
     row.bus_bandwidth = log_number<double>(rest[2]).value_or(0) * 1e9;
-    if (row.bytes <= 0 || row.bytes > limits::total_bytes || !has_point(rest[1]) ||
-        !std::isnormal(row.seconds) || row.seconds < 0 ||
-        !std::isfinite(row.algorithm_bandwidth + row.bus_bandwidth)) {
-      return;
-    }
+    if (!has_point(rest[1]) || !is_usable(row)) return;
     if (run_.rows.empty()) run_.origin = fmt::format("{}:{}", origin_, row_line_);
     run_.rows.push_back(row);
   }
 
-  [[noreturn]] void fail_wrong(int line) const {
-    fail(line,
-         "nccl-tests reports wrong values, so its times cannot be trusted; mend the cluster "
-         "and run it again");
-  }
+  [[noreturn]] void fail_wrong(int line) const { fail(line, wrong_values_message); }
 
   /// What is known of a run that has no rows yet stays, for it belongs to the rows to come.
   void end_run() {
     end_row();
-    if (!run_.rows.empty()) runs_.push_back(std::exchange(run_, {}));
+    if (run_.rows.empty()) return;
+    list_hosts(run_);
+    runs_.push_back(std::exchange(run_, {}));
   }
 
   std::string_view origin_;
@@ -229,17 +214,16 @@ class LogParser {
   LogRun run_;
   std::vector<std::string_view> row_;  // not yet known to be complete
   int row_line_ = 0;
+  bool in_devices_ = false;  // between a device and the table
 };
 
 }  // namespace
 
 std::vector<LogRun> parse_nccl_log(std::string_view text, std::string_view origin) {
+  if (is_nccl_json(text)) return {parse_nccl_json(text, origin)};
+  const std::string plain = without_colours(text);
   LogParser parser(origin);
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    parser.read(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for (const std::string_view line : log_lines(plain)) parser.read(line);
   return std::move(parser).finish();
 }
 

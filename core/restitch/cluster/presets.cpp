@@ -24,6 +24,7 @@ Cluster measured_preset() {
   cluster.nic.latency = 7.69e-6;
   cluster.nic.efficiency = 0.95;
   cluster.nic.pair_rate = 39.5e9;
+  cluster.pcie.efficiency = 0.8;  // not fitted: usual for copies from pinned memory
   cluster.host.per_message = 0.283e-6;
   cluster.nccl = {.ll_efficiency = 0.264,
                   .ll_nic_rate = 1.62e9,
@@ -46,6 +47,7 @@ Cluster a100_preset() {
   Cluster cluster = measured_preset();
   cluster.nvlink = {.bandwidth = 300e9, .latency = 0.856e-6, .efficiency = 0.811};
   cluster.nic.bandwidth = 25e9;
+  cluster.pcie.bandwidth = 32e9;
   cluster.memory_bandwidth = 2039e9;
   cluster.host.per_bucket = 10.1e-6;
   cluster.nccl.ramp = 18.6e-6;
@@ -95,6 +97,7 @@ Cluster gb200_preset() {
   cluster.nvlink = {.bandwidth = 900e9, .latency = 1.36e-6, .efficiency = 0.797};
   cluster.in_switch_reduction = true;
   cluster.nic.pair_rate = unlimited;  // published redistributions fill a NIC from one peer
+  cluster.pcie.bandwidth = 225e9;     // two GPUs share the 450 GB/s of NVLink-C2C to their CPU
   cluster.gpu_memory = 186'000'000'000;
   cluster.memory_bandwidth = 8000e9;
   cluster.host.per_bucket = 8.42e-6;
@@ -119,6 +122,7 @@ Cluster blackwell_board() {
   Cluster cluster = gb200_preset();
   cluster.gpus_per_node = 8;
   cluster.nodes_per_domain = 1;
+  cluster.pcie.bandwidth = usual_pcie.bandwidth;
   cluster.nccl.nvls_rate = 490e9;
   return cluster;
 }
