@@ -61,11 +61,13 @@ def call(command: str, scenario: Scenario, *words: object, timeout: float | None
 
 def unsharded_layout(framework: str, config: object, family: object = None) -> Json:
     """The layout file of a model on one GPU, with nothing quantised."""
-    side = {"framework": framework, "gpus": 1}
-    job = {"model": config, "dtype": "bfloat16", "source": side, "target": side}
-    job |= {"family": family} if family else {}
     with tempfile.TemporaryDirectory(prefix="restitch-") as folder:
-        file = Path(folder, "layout.json")
+        if isinstance(config, Mapping):  # only a file may have keys that no family reads
+            Path(folder, "config.json").write_text(to_json(config))
+            config = folder
+        side, file = {"framework": framework, "gpus": 1}, Path(folder, "layout.json")
+        job = {"model": config, "dtype": "bfloat16", "source": side, "target": side}
+        job |= {"family": family} if family else {}
         call("layout", {"weight_sync": job}, "--side=source", "-o", file)
         layout: Json = json.loads(file.read_text())
     return layout

@@ -103,12 +103,14 @@ def _find_layouts(
         source.read_names(cache)
         known = source.checkpoint
     offered = share_checkpoint(team, known, source.meshes() if source else {})
+    if not offered:
+        first = next(rank for rank, member in enumerate(members) if "source" in member["sides"])
+        raise Error(
+            f"the source of rank {first} has no known tensors. If it has a loader, give `checkpoint`"
+            ", the names and shapes that it loads, or its `state_dict()` if it is a whole replica",
+            (first,),
+        )
     if source is not None and source.load is not None:
-        if not offered:
-            raise Error(
-                "its source has a loader and was never a target, so give `checkpoint`, the names "
-                "and shapes that it loads; or give its `state_dict()` if it is a whole replica"
-            )
         source.trace(offered, cache, receives=False)
     if target is not None:
         if target.load is None:

@@ -8,6 +8,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from multiprocessing.connection import wait
 from typing import Any
 
 import torch
@@ -56,16 +57,22 @@ class Ranks:
 
     def results(self, lost: Sequence[int] = (), limit: float = 300) -> list[Any]:
         """What each returned; None for the `lost` ranks, which never return."""
-        deadline, answers = time.monotonic() + limit, list[tuple[Any, str | None]]()
+        deadline = time.monotonic() + limit
+        answers: list[tuple[Any, str | None]] = [(None, None)] * len(self._pipes)
+        awaited = {reader: rank for rank, (reader, _) in enumerate(self._pipes) if rank not in lost}
         try:
-            for rank, (reader, _) in enumerate(self._pipes):
-                if rank in lost:
-                    answers.append((None, None))
-                    continue
-                alive = self._processes[rank].is_alive
-                while not reader.poll(0.1) and alive() and time.monotonic() < deadline:
-                    pass
-                answers.append(reader.recv() if reader.poll() else (None, "gave no answer"))
+            while awaited and time.monotonic() < deadline:
+                wait(list(awaited), 0.2)
+                for reader, rank in list(awaited.items()):
+                    if self._processes[rank].is_alive() and not reader.poll():
+                        continue
+                    answers[awaited.pop(reader)] = (
+                        reader.recv() if reader.poll() else (None, "died")
+                    )
+                    if answers[rank][1]:  # the others may wait for it
+                        deadline = min(deadline, time.monotonic() + 5)
+            for rank in awaited.values():
+                answers[rank] = (None, "gave no answer")
         finally:
             for process in self._processes:
                 process.kill()

@@ -30,22 +30,24 @@ for placeholder in (tl, triton):
 triton.runtime = None
 torch.ops._C.gelu_tanh_and_mul = None  # type: ignore[attr-defined]
 
+_FOLDERS = tempfile.TemporaryDirectory()
+
 
 def engine_config(config: Json, tp: int, pp: int = 1, expert_parallel: bool = False) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "config.json").write_text(json.dumps(config))
-        return EngineArgs(
-            model=folder,
-            skip_tokenizer_init=True,
-            enforce_eager=True,
-            max_model_len=64,
-            enable_prefix_caching=False,
-            tensor_parallel_size=tp,
-            pipeline_parallel_size=pp,
-            distributed_executor_backend="mp",
-            enable_expert_parallel=expert_parallel,
-            swap_space=0,
-        ).create_engine_config()
+    folder = tempfile.mkdtemp(dir=_FOLDERS.name)
+    Path(folder, "config.json").write_text(json.dumps(config))
+    return EngineArgs(
+        model=folder,
+        skip_tokenizer_init=True,
+        enforce_eager=True,
+        max_model_len=64,
+        enable_prefix_caching=False,
+        tensor_parallel_size=tp,
+        pipeline_parallel_size=pp,
+        distributed_executor_backend="mp",
+        enable_expert_parallel=expert_parallel,
+        swap_space=0,
+    ).create_engine_config()
 
 
 def become_rank(vllm_config: Any, rank: int) -> None:
