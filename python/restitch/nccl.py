@@ -4,6 +4,7 @@ This is written and compiled, but has never run on a GPU.
 """
 
 import concurrent.futures
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -35,10 +36,11 @@ class NcclRun:
         gpu = str(torch.cuda.get_device_properties(device).uuid)
         told = team.meet("start NCCL", [*ids, gpu])
         mates = [rank for rank in everyone if told[rank][2] == gpu and rank != team.rank]
-        if mates and _native.GpuRun.nccl_version() < 23000:
+        allowed = os.environ.get("NCCL_MULTI_RANK_GPU_ENABLE") == "1"
+        if mates and not (allowed and _native.GpuRun.nccl_version() >= 23000):
             raise Error(
-                f"it shares its GPU with rank {mates[0]}, which NCCL refuses before 2.30; upgrade "
-                "NCCL, or give `source` and `target` in one process"
+                f"it shares its GPU with rank {mates[0]}, which needs NCCL 2.30 and "
+                "NCCL_MULTI_RANK_GPU_ENABLE=1; or give `source` and `target` in one process"
             )
         network, nvlink = (
             (bytes.fromhex(told[circle[0]][k]), [seating.seats[rank] for rank in circle])

@@ -106,7 +106,7 @@ def _find_layouts(
     if not offered:
         first = next(rank for rank, member in enumerate(members) if "source" in member["sides"])
         raise Error(
-            f"the source of rank {first} has no known tensors. If it has a loader, give `checkpoint`"
+            f"the source of rank {first} has no known tensors. With a loader, give `checkpoint`"
             ", the names and shapes that it loads, or its `state_dict()` if it is a whole replica",
             (first,),
         )

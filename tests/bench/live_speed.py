@@ -1,7 +1,7 @@
 """A live sync beside the two other ways to do it, on the same tensors in one run.
 
 Two FSDP2 trainers hold a Qwen3-MoE in bfloat16, and two processes vLLM's TP2 model of it.
-Usage: live_speed.py [SAMPLES]
+Usage: live_speed.py [LAYERS]
 """
 
 import live_harness  # noqa: F401
@@ -30,7 +30,8 @@ from vllm_support import CONFIGS, trainer_model
 
 CONFIG = CONFIGS["qwen3-moe"] | {"hidden_size": 512, "num_hidden_layers": 8, "head_dim": 64}
 CONFIG |= {"num_experts": 64, "moe_intermediate_size": 128, "vocab_size": 2048}
-SAMPLES = int(sys.argv[1]) if sys.argv[1:] else 7
+CONFIG |= {"num_hidden_layers": int(sys.argv[1])} if sys.argv[1:] else {}
+SAMPLES = 5
 OURS, GATHER, REPLAY = (
     "`sync.run()`",
     "`full_tensor()`, broadcast, `load_weights`",
