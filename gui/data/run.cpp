@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 #include <unordered_map>
 
 #include "restitch/base/progress.hpp"
+#include "restitch/trace/costs.hpp"
 
 namespace restitch::gui {
 namespace {
@@ -122,6 +124,8 @@ void index_links(Run& run) {
     run.blocks.back().start = std::min(run.blocks.back().start, span.start);
     run.blocks.back().end = std::max(run.blocks.back().end, span.end);
     const Index bytes = run.operation(id).bytes();
+    if (const HostTraffic copied = host_traffic_of(run.job(), run.operation(id)); copied.bytes > 0)
+      run.links[copied.link].add(span.start, span.end, copied.bytes / (span.end - span.start));
     each_hop(run.operation(id), [&](Rank from, Rank to) {
       sent[from * gpus + to] += bytes;
       route.clear();
@@ -144,7 +148,7 @@ void index_nodes(Run& run) {
   const Topology& topology = run.job().topology;
   LinkId last_nic = -1;
   for (const Rank rank : run.job().workload().ranks) {
-    const int number = topology.cluster().node_of(rank);
+    const int number = topology.node_of(rank);
     if (run.nodes.empty() || run.nodes.back().node != number) run.nodes.push_back({.node = number});
     NodeActivity& node = run.nodes.back();
     node.ranks.push_back(rank);
@@ -309,10 +313,36 @@ std::vector<Flow> Run::flows(double time) const {
   return found;
 }
 
+int Run::common_node_size() const {
+  int size = 0;
+  for (const Cluster& pool : job().cluster().parts()) size = std::gcd(size, pool.gpus_per_node);
+  return size;
+}
+
+bool Run::every_node_has(int gpus) const {
+  return std::ranges::all_of(job().cluster().parts(),
+                             [&](const Cluster& pool) { return pool.gpus_per_node == gpus; });
+}
+
+std::vector<SiteTraffic> Run::site_traffic() const {
+  const Topology& topology = job().topology;
+  std::vector<SiteTraffic> used;
+  for (int from = 0; from < topology.sites(); ++from) {
+    for (int to = 0; to < topology.sites(); ++to) {
+      if (from == to || links[topology.bridge(from, to)].empty()) continue;
+      used.push_back(
+          {topology.bridge(from, to), topology.site_name(from) + " → " + topology.site_name(to)});
+    }
+  }
+  return used;
+}
+
 Rank Run::bottleneck_rank() const {
   if (!bottleneck) return -1;
   const Topology& topology = job().topology;
   const Link& link = topology.links()[*bottleneck];
+  if (link.kind == Link::Kind::bridge) return -1;
+  if (link.kind == Link::Kind::pcie) return link.owner;
   for (const Rank rank : job().workload().ranks) {
     const int owner = link.kind == Link::Kind::nvlink ? rank
                       : link.kind == Link::Kind::nic  ? topology.port_of(rank)
@@ -333,7 +363,7 @@ RunPtr index_run(Plan plan, Trace trace, Report report) {
       run->report.bottleneck.find(run->job().topology.describe(*link)) != std::string::npos) {
     run->bottleneck = link;
   }
-  run->ranks.resize(run->job().cluster().gpus());
+  run->ranks.resize(run->job().topology.gpus());
   const std::array passes{index_deliveries, index_arrivals, index_lanes,
                           index_links,      index_nodes,    index_memory};
   for (std::size_t i = 0; i < passes.size(); ++i) {

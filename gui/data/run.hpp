@@ -65,6 +65,12 @@ struct NodeActivity {
   double nvlink_bandwidth = 0;
 };
 
+/// One direction of a link between sites that carries something.
+struct SiteTraffic {
+  LinkId link = 0;
+  std::string name;  // "east → west"
+};
+
 /// All that one rank sends to another.
 struct Traffic {
   Rank from = 0;
@@ -112,6 +118,10 @@ struct Run {
   [[nodiscard]] std::vector<Flow> flows(double time) const;
   /// The first rank of the job that uses the bottleneck, or -1.
   [[nodiscard]] Rank bottleneck_rank() const;
+  /// The most consecutive ranks that can be grouped without joining two nodes.
+  [[nodiscard]] int common_node_size() const;
+  [[nodiscard]] bool every_node_has(int gpus) const;
+  [[nodiscard]] std::vector<SiteTraffic> site_traffic() const;
 };
 
 using RunPtr = std::shared_ptr<const Run>;

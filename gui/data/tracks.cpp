@@ -16,7 +16,8 @@ void append_rank_tracks(const Run& run, Rank rank, std::vector<Track>& tracks) {
   for (const LinkId link :
        {topology.nic(rank, Direction::out), topology.nic(rank, Direction::in),
         Topology::nvlink(rank, Direction::out), Topology::nvlink(rank, Direction::in),
-        topology.uplink(rank, Direction::out), topology.uplink(rank, Direction::in)}) {
+        topology.uplink(rank, Direction::out), topology.uplink(rank, Direction::in),
+        topology.pcie(rank, Direction::out), topology.pcie(rank, Direction::in)}) {
     if (!run.links[link].empty()) tracks.push_back({Track::Kind::link, rank, link, 22});
   }
   tracks.push_back({Track::Kind::memory, rank, 0, activity.reserved > 0 ? 40.0 : 20.0});
@@ -26,7 +27,7 @@ void append_rank_tracks(const Run& run, Rank rank, std::vector<Track>& tracks) {
 
 void Outline::reveal(const Run& run, Rank rank) {
   for (int i = 0; i < std::ssize(run.nodes); ++i) {
-    if (run.nodes[i].node != run.job().cluster().node_of(rank)) continue;
+    if (run.nodes[i].node != run.job().topology.node_of(rank)) continue;
     open.emplace(Track::Kind::group, i / run.group_size);
     open.emplace(Track::Kind::node, i);
   }
@@ -50,6 +51,8 @@ std::vector<Track> list_tracks(const Run& run, const Outline& outline, const Run
     const double full = std::max((run.*rate).peak(), rival != nullptr ? (rival->*rate).peak() : 0);
     tracks.push_back({.kind = kind, .height = 28, .full = full});
   }
+  for (const SiteTraffic& used : run.site_traffic())
+    tracks.push_back({Track::Kind::link, notable_rank(run), used.link, 22});
   const auto add_opened = [&](Track::Kind kind, int owner) {
     return outline.is_open(tracks.emplace_back(Track{kind, owner, 0, 20}));
   };

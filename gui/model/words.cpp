@@ -30,7 +30,7 @@ QString shape_text(const Shape& shape) {
 }
 
 QString nodes_text(const Run& run, const NodeActivity& nodes) {
-  const int last = run.job().cluster().node_of(nodes.ranks.back());
+  const int last = run.job().topology.node_of(nodes.ranks.back());
   return last == nodes.node ? QString("node %1").arg(last)
                             : QString("nodes %1–%2").arg(nodes.node).arg(last);
 }

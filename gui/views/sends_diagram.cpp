@@ -26,7 +26,7 @@ double gpu_pitch(const NodeRow& row, double width) {
 std::array<NodeRow, 2> arrange_nodes(const Run& run, double width) {
   std::map<int, NodeRow> domains;
   for (const NodeActivity& node : run.nodes) {
-    domains[run.job().cluster().domain_of(node.ranks.front())].push_back(&node);
+    domains[run.job().topology.domain_of(node.ranks.front())].push_back(&node);
   }
   std::array<NodeRow, 2> by_role;
   std::array<NodeRow, 2> by_halves;
@@ -135,7 +135,7 @@ class SendsDiagram {
       draw_node_title(from_outside(card, 24).adjusted(3, 0, -3, 0), *node);
       const QRectF nics = from_inside(card, with_nics ? 22 : 12);
       const QRectF band = from_outside(card, band_height);
-      switches[topology_.cluster().domain_of(node->ranks.front())] |= band;
+      switches[topology_.domain_of(node->ranks.front())] |= band;
       QRectF stubs = from_outside(card, 7);
       std::map<int, std::pair<Rank, QRectF>> ports;
       for (const Rank rank : node->ranks) {
@@ -172,6 +172,8 @@ class SendsDiagram {
       target |= run_.job().footprints[rank].target_bytes > 0;
     }
     ink_.word(row, QString("node %1").arg(node.node), {.bold = true});
+    if (topology_.sites() > 1)
+      ink_.word(row, qs(topology_.site_name(topology_.site_of(node.ranks.front()))), {});
     if (run_.job().workload().collective) return;
     ink_.label(row,
                source && target ? "source and target"
@@ -267,17 +269,21 @@ class SendsDiagram {
     });
   }
 
-  /// Each leaf switch is a line, which the cables of its rail tap and which ends in the spine.
+  /// Each leaf switch is a line, which the cables of its rail tap and which ends in its site's
+  /// spine.
   void draw_fabric(QRectF area) {
-    std::map<int, Rank> users;
-    for (const auto& [rank, ports] : ends_.gpus) users.try_emplace(topology_.leaf_of(rank), rank);
+    std::map<std::pair<int, int>, Rank> users;  // by site and leaf
+    for (const auto& [rank, ports] : ends_.gpus)
+      users.try_emplace({topology_.site_of(rank), topology_.leaf_of(rank)}, rank);
+    std::map<int, QRectF> spines;
     const double step = std::min(22.0, (area.height() - 40) / users.size());
     const QRectF spine = cut_right(area, 17).adjusted(0, 12, 0, -12);
     const QColor metal = mix(theme().card, theme().line, 0.6);
     std::map<int, double> heights;
     double y = area.center().y() - step * (users.size() - 1) / 2;
     for (const auto& entry : users) {
-      const int leaf = entry.first;
+      const auto [site, leaf] = entry.first;
+      spines[site] |= QRectF(spine.left(), y - step / 2 + 1, spine.width(), step - 2);
       heights[leaf] = y;
       const double share = load([&](Direction way) { return topology_.uplink(entry.second, way); });
       const QRectF name(area.left(), y - step / 2 + 0.5, leaf_margin - 5, step - 1);
@@ -295,11 +301,16 @@ class SendsDiagram {
       ink_.line(ports.nic, tap, QPen(theme().tint(color, nic_load(rank) > 0 ? 0.3 : 0.8), 1));
       ink_.box({tap - QPointF(2, 2), QSizeF(4, 4)}, mix(metal, theme().muted, 0.45));
     }
-    ink_.box(spine, metal, 5);
-    const double oversubscription = topology_.cluster().oversubscription;
-    ink_.upright_text(
-        spine, oversubscription > 1 ? QString("spine, %1 : 1").arg(oversubscription) : "spine",
-        {.size = 10, .align = Qt::AlignHCenter});
+    if (topology_.sites() == 1) spines[0] = spine;
+    const double ratio = topology_.cluster().oversubscription;
+    for (const auto& [site, box] : spines) {
+      ink_.box(box, metal, 5);
+      ink_.upright_text(box,
+                        topology_.sites() > 1 ? qs(topology_.site_name(site))
+                        : ratio > 1           ? QString("spine, %1 : 1").arg(ratio)
+                                              : "spine",
+                        {.size = 10, .align = Qt::AlignHCenter});
+    }
   }
 
   Scene& scene_;

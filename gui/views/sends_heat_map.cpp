@@ -18,9 +18,8 @@ TrafficMatrix tally_traffic(const Run& run, int group, std::vector<int> rows,
 }
 
 QString group_name(const Run& run, int group, int index) {
-  const int per_node = run.job().cluster().gpus_per_node;
   if (group == 1) return QString("rank %1").arg(index);
-  if (group == per_node) return QString("node %1").arg(index);
+  if (run.every_node_has(group)) return QString("node %1").arg(index);
   return QString("ranks %1-%2").arg(index * group).arg((index + 1) * group - 1);
 }
 
@@ -217,7 +216,7 @@ void draw_target_fill(Scene& scene, QRectF area, const Run& run) {
                .arg(percent_text(sum / count)),
            small_print(Qt::AlignRight));
   // Whole nodes to a line.
-  const Index per_node = std::min<Index>(run.job().cluster().gpus_per_node, count);
+  const Index per_node = std::min<Index>(run.common_node_size(), count);
   const double square = std::sqrt(area.width() * area.height() / count);
   const Index columns =
       per_node * std::max<Index>(1, std::lround(area.width() / square / per_node));
@@ -297,11 +296,10 @@ void draw_heat_map(Scene& scene, QRectF area, const Run& run, HeatMap& map) {
   QRectF side = cut_right(area, area.width() * 0.41);
   cut_right(area, 14);
   MatrixPicture whole(scene, run, matrix);
-  const int per_node = run.job().cluster().gpus_per_node;
   whole.draw(area,
-             group == 1          ? "Rank to rank"
-             : group == per_node ? "Node to node"
-                                 : QString("In groups of %1 ranks").arg(group),
+             group == 1                  ? "Rank to rank"
+             : run.every_node_has(group) ? "Node to node"
+                                         : QString("In groups of %1 ranks").arg(group),
              flows, true);
   if (group == 1 || matrix.bytes.empty()) {
     whole.add_spot("matrix", select_receiver);

@@ -13,9 +13,30 @@ enum class SendsMode : std::uint8_t { cluster, by_node, by_rank };
 int heat_group(const Run& run, SendsMode mode) {
   const Index ranks = std::ssize(run.job().workload().ranks);
   const bool by_rank = mode == SendsMode::by_rank || (mode == SendsMode::cluster && ranks <= 72);
-  int group = by_rank ? 1 : run.job().cluster().gpus_per_node;
+  int group = by_rank ? 1 : run.common_node_size();
   while (ranks / group > 256) group *= 2;
   return group;
+}
+
+/// A meter for each link between sites that is in use.
+void draw_site_links(Ink& ink, QRectF& area, const Run& run, double time) {
+  const std::vector<SiteTraffic> links = run.site_traffic();
+  if (links.empty()) return;
+  QRectF row = cut_top(area, 20);
+  cut_top(area, 8);
+  const double width = std::min(260.0, row.width() / links.size());
+  for (const auto& [link, name] : links) {
+    const QRectF meter = cut_left(row, width).adjusted(0, 0, -12, 0);
+    const double share = run.load(link, time);
+    const QColor color = theme().load(share);
+    const Type type{11, text_on(color), false, Qt::AlignHCenter};
+    const QString text = qs(name) + ": " + percent_text(share);
+    ink.box(meter, color, 5);
+    if (!ink.label(meter, text + " of " + rate_text(run.job().topology.links()[link].bandwidth),
+                   type))
+      ink.text(meter, text, type);
+    if (run.bottleneck == link) draw_bottleneck_mark(ink, meter.topRight());
+  }
 }
 
 }  // namespace
@@ -34,7 +55,7 @@ void add_rank_spot(Scene& scene, const QRectF& area, Rank rank) {
     const RankActivity& activity = run.ranks[rank];
     return QString("Rank %1, on node %2\nSource: %3\nTarget: %4, %5 arrived\nExtra: %6 live of %7")
         .arg(rank)
-        .arg(run.job().cluster().node_of(rank))
+        .arg(run.job().topology.node_of(rank))
         .arg(bytes_text(footprint.source_bytes), bytes_text(footprint.target_bytes),
              percent_text(activity.filled(session.playhead())),
              bytes_text(activity.memory.level(session.playhead())), bytes_text(activity.reserved));
@@ -64,6 +85,7 @@ void SendsView::draw(Scene& scene, QRectF area) {
   ink.text(row, run.plan.schedule.library
                     ? "NCCL's own call is predicted as a whole, so it has no single sends to show."
                     : "Bottleneck: " + qs(run.report.bottleneck));
+  draw_site_links(ink, area, run, session().playhead());
 
   const auto mode = static_cast<SendsMode>(mode_->currentIndex());
   if (mode == SendsMode::cluster && diagram_fits(run, area.width())) {

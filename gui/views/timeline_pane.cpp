@@ -9,8 +9,12 @@ namespace {
 
 constexpr double least_row_scale = 0.74;
 
-QString link_label(const Link& link) {
-  static constexpr std::array kinds{"NVLink", "NIC", "uplink"};
+QString link_label(const Run& run, LinkId id) {
+  for (const SiteTraffic& used : run.site_traffic()) {
+    if (used.link == id) return qs(used.name);
+  }
+  const Link& link = run.job().topology.links()[id];
+  static constexpr std::array kinds{"NVLink", "NIC", "uplink", "link", "PCIe"};
   return kinds[static_cast<int>(link.kind)] +
          QString(link.direction == Direction::out ? " out" : " in");
 }
@@ -196,7 +200,7 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
       return ink.word(row, qs(name_of(static_cast<Lane>(track.part))) + " lane", {.size = 11});
     case Track::Kind::link:
       cut_left(row, 30);
-      ink.word(row, link_label(run.job().topology.links()[track.part]), small_print());
+      ink.word(row, link_label(run, track.part), small_print());
       return flag_if(track.part == run.bottleneck);
     case Track::Kind::memory:
       cut_left(row, 30);

@@ -328,7 +328,9 @@ void Form::show_scenario() {
       {"cluster.nvlink.bandwidth", rate_text(cluster.nvlink.bandwidth)},
       {"cluster.nic.bandwidth", rate_text(cluster.nic.bandwidth)}};
   for (Field& field : fields_) {
-    field.edit->setPlaceholderText(in_force.value(field.spec.key, field.spec.hint));
+    const bool by_pool = !cluster.pools.empty() && field.spec.key.startsWith("cluster.");
+    field.edit->setPlaceholderText(by_pool ? "by pool"
+                                           : in_force.value(field.spec.key, field.spec.hint));
     if (field.spec.key == "options.strategy") {
       field.spec.choices = to_list(strategy_names(session_.scenario()->workload));
     }

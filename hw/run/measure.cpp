@@ -33,6 +33,10 @@ Seats take_seats(const Job& job, const std::vector<Rank>& ranks, const Backend& 
 
 /// Refuses a plan that cannot fit before the work of lowering it.
 Team seated_team(const Plan& plan, const Seats& seats, const Backend& backend, World& world) {
+  const Workload& workload = plan.job->workload();
+  if (backend.has_nccl() && (workload.source_on_host || workload.target_on_host))
+    throw InputError(
+        "the gpu back end keeps every buffer on a GPU; check `memory: host` with --backend cpu");
   const std::vector<Index> scratch = scratch_bytes(plan.schedule, plan.job->topology.gpus());
   std::vector<Index> bytes(seats.all.size());
   for (std::size_t device = 0; device < bytes.size(); ++device) {

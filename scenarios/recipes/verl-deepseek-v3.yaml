@@ -1,5 +1,6 @@
 # verl's run_deepseek671b_math_megatron_96gb.sh (4822564a): Megatron and three TP32 engines share 96 GPUs.
-# The recipe has GPUs of 96 GB and keeps the trainer's weights on the host; here they are on the GPUs.
+# The GPUs have 96 GB, as an H20 does, and the trainer's weights are offloaded to the host.
+cluster: {preset: h20}
 weight_sync:
   model: DeepSeek-V3
   dtype: bfloat16
@@ -7,6 +8,7 @@ weight_sync:
   source:
     framework: megatron
     gpus: 96
+    memory: host
     args: |
       --tensor-model-parallel-size 8 --pipeline-model-parallel-size 12 \
       --expert-model-parallel-size 8 --expert-tensor-parallel-size 1 \

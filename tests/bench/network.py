@@ -1,7 +1,8 @@
 """The simulator against a real network: the cpu back end under MPI, over shaped links.
 
-Four network namespaces stand for nodes. A fifth holds the bridge and mpirun, so the machine's own
-network is not touched. Needs root, iproute2 and Open MPI.
+Four network namespaces stand for nodes. A fifth holds the switches and mpirun, so the machine's own
+network is not touched. Needs root, iproute2 and Open MPI. The argument `sites` runs only the job
+across two sites.
 """
 
 import itertools
@@ -22,6 +23,7 @@ HUB = PREFIX + "hub"
 SUBNET = "10.77.0.0/24"
 NODES = [f"10.77.0.{host}" for host in (1, 2, 3, 4)]
 MBIT = 200
+SITE_MBIT = 50  # between the first two nodes and the last two
 TIE = 1.02  # predictions this close rank neither strategy first
 STRATEGIES = ["direct", "gather-broadcast", "auto"]
 
@@ -70,8 +72,30 @@ def cluster(latency_s: float) -> Json:
     return {"preset": "ideal", "nodes": len(NODES), "gpus_per_node": 2, "nic": nic}
 
 
+def two_sites(latency_s: float) -> Json:
+    pools = [{"nodes": len(NODES) // 2, "site": site} for site in ("east", "west")]
+    link = {"between": ["east", "west"], "bandwidth": f"{SITE_MBIT} Mb/s"}
+    shared = {key: value for key, value in cluster(latency_s).items() if key != "nodes"}
+    return shared | {"pools": pools, "links": [link]}
+
+
 def run(command: str) -> None:
     subprocess.run(command.split(), check=True)
+
+
+def shape(space: str, device: str, mbit: int) -> None:
+    run(f"tc -n {space} qdisc add dev {device} root tbf rate {mbit}mbit burst 32kb latency 100ms")
+
+
+def split_sites() -> None:
+    """Moves the later nodes to a switch of their own, behind one slow link."""
+    run(f"ip -n {HUB} link add far mtu 9000 up type bridge")
+    run(f"ip -n {HUB} link add east mtu 9000 type veth peer west mtu 9000")
+    for end, switch in (("east", "switch"), ("west", "far")):
+        run(f"ip -n {HUB} link set {end} master {switch} up")
+        shape(HUB, end, SITE_MBIT)
+    for index in range(len(NODES) // 2, len(NODES)):
+        run(f"ip -n {HUB} link set port{index} master far")
 
 
 @contextmanager
@@ -90,11 +114,8 @@ def shaped_network() -> Iterator[None]:
             run(f"ip -n {HUB} link set {port} master switch up")
             run(f"ip -n {name} address add {node}/24 dev nic")
             run(f"ip -n {name} link set nic up")
-            for space, device in ((name, "nic"), (HUB, port)):
-                run(
-                    f"tc -n {space} qdisc add dev {device} root "
-                    f"tbf rate {MBIT}mbit burst 32kb latency 100ms"
-                )
+            shape(name, "nic", MBIT)
+            shape(HUB, port, MBIT)
         yield
 
 
@@ -135,15 +156,21 @@ def main() -> None:
         ping = {"cluster": cluster(0), "collective": {"op": "send_recv", "ranks": "0-7", "size": 4}}
         latency_s = validate(Path(folder), ping, "direct", 200)["measured_s"]["median"]
         print(f"Latency: {latency_s * 1e6:.0f} us\n")
-        for name, workload in JOBS.items():
-            job = {"cluster": cluster(latency_s)} | workload
+        jobs = [(name, cluster, work, 0.10) for name, work in JOBS.items()]
+        jobs.append(
+            ("Two sites, 4 shards to 4 replicas", two_sites, JOBS["4 shards to 4 replicas"], 0.15)
+        )
+        for name, make_cluster, workload, limit in jobs[-1 if "sites" in sys.argv else 0 :]:
+            if make_cluster is two_sites:
+                split_sites()
+            job = {"cluster": make_cluster(latency_s)} | workload
             predicted, measured = {}, {}
             for strategy in STRATEGIES:
                 result = validate(Path(folder), job, strategy, 5)
                 predicted[strategy] = result["predicted_s"]
                 measured[strategy] = result["measured_s"]["median"]
                 error = predicted[strategy] / measured[strategy] - 1
-                targets.at_most(f"error of {strategy} on {name}", abs(error), 0.10)
+                targets.at_most(f"error of {strategy} on {name}", abs(error), limit)
                 times = [f"{side[strategy]:.3f} s" for side in (predicted, measured)]
                 spread = f"{result['measured_s']['spread']:.1%}"
                 rows.append([name, f"`{strategy}`", *times, spread, f"{error:+.1%}"])

@@ -10,6 +10,7 @@
 namespace restitch {
 
 using LinkId = int;
+using SiteSet = unsigned;  // a bit for each site
 
 enum class Direction : std::uint8_t { out, in };
 

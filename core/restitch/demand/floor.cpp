@@ -169,10 +169,9 @@ Units overloaded_units(const std::map<Units, Index>& out, std::map<int, double>&
   return cut;
 }
 
-void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel& level,
-                 Floor& floor) {
-  std::map<int, double> bandwidths = unit_bandwidths(graph, level);
-  const UnitTraffic traffic = unit_traffic(demand, level);
+/// `by` names the links where they are not the usual ones.
+void raise_by_traffic(const UnitTraffic& traffic, std::map<int, double> bandwidths,
+                      const CutLevel& level, std::string_view by, Floor& floor) {
   const auto raise = [&](const Units& units, const char* verb, double bytes) {
     double bandwidth = 0;
     for (const int unit : units) bandwidth += bandwidths[unit];
@@ -182,8 +181,8 @@ void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel
       names =
           names.substr(0, names.rfind(',', 30)) + fmt::format(", ... ({} in all)", units.size());
     const std::string who =
-        fmt::format("{}{} {} must {} {}", level.noun, units.size() > 1 ? "s" : "", names, verb,
-                    format_bytes(bytes));
+        fmt::format("{}{} {} must {} {}{}", level.noun, units.size() > 1 ? "s" : "", names, verb,
+                    format_bytes(bytes), by);
     if (bandwidth == 0)
       throw InputError(
           fmt::format("cluster.faults: {}, but every NIC there is dead; leave one alive", who));
@@ -212,6 +211,30 @@ void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel
   raise(all, "exchange", traffic.crossing);
 }
 
+void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel& level,
+                 Floor& floor) {
+  raise_by_traffic(unit_traffic(demand, level), unit_bandwidths(graph, level), level, "", floor);
+}
+
+/// Each term leaves the host of one of its holders, and each value enters that of every needer.
+UnitTraffic host_traffic(const Demand& demand, const Workload& workload, const CutLevel& ranks) {
+  std::vector<Index> read(demand.holder_sets.size());
+  std::vector<Index> written(demand.needer_sets.size());
+  for (const Stream& stream : demand.streams) {
+    read[stream.holders] += stream.range.size() * size_of(demand.format(stream).source);
+    written[stream.needers] += stream.range.size() * size_of(demand.format(stream).target);
+  }
+  UnitTraffic traffic;
+  for (std::size_t set = 0; set < read.size() && workload.source_on_host; ++set) {
+    for (const Units& term : held_by(demand.holder_sets[set], ranks).separate)
+      traffic.out[term] += read[set];
+  }
+  for (std::size_t set = 0; set < written.size() && workload.target_on_host; ++set) {
+    for (const Rank rank : demand.needer_sets[set]) traffic.in[rank] += written[set];
+  }
+  return traffic;
+}
+
 }  // namespace
 
 Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks) {
@@ -232,6 +255,18 @@ Floor find_floor(const Demand& demand, const Topology& topology, std::span<const
                 floor);
   }
   raise_by_sites(demand, topology, ranks, floor);
+  return floor;
+}
+
+Floor find_floor(const Demand& demand, const Topology& topology, const Workload& workload) {
+  Floor floor = find_floor(demand, topology, workload.ranks);
+  if (!workload.source_on_host && !workload.target_on_host) return floor;
+  std::map<int, double> bandwidths;
+  for (const Rank rank : workload.ranks)
+    bandwidths[rank] = topology.graph().gpus[rank].pcie.bandwidth;
+  const CutLevel ranks{"rank", [](Rank rank) { return rank; }, Device::Kind::gpu, false};
+  raise_by_traffic(host_traffic(demand, workload, ranks), std::move(bandwidths), ranks,
+                   " over PCIe", floor);
   return floor;
 }
 

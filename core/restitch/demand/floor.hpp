@@ -15,5 +15,7 @@ struct Floor {
 
 /// Throws InputError where dead NICs or missing links leave no path.
 Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks);
+/// The same, and the PCIe links of a side that lies on the host.
+Floor find_floor(const Demand& demand, const Topology& topology, const Workload& workload);
 
 }  // namespace restitch

@@ -79,7 +79,7 @@ JobPtr make_job(Problem problem, Scenario origin) {
                     std::move(origin.expectations), std::move(origin.document)};
   const Workload& workload = scenario.workload;
   Demand demand = make_demand(workload);
-  Floor floor = find_floor(demand, topology, workload.ranks);
+  Floor floor = find_floor(demand, topology, workload);
   std::vector<Footprint> footprints(topology.gpus());
   for (const Family& family : demand.families) {
     const Tensor& tensor = workload.tensors[family.tensors.front()];

@@ -35,6 +35,11 @@ struct Job {
   [[nodiscard]] const std::string& name() const { return scenario.name; }
   [[nodiscard]] const Workload& workload() const { return scenario.workload; }
   [[nodiscard]] const Options& options() const { return scenario.options; }
+  /// What the rank's source and target take of its GPU's memory.
+  [[nodiscard]] Index resident_bytes(Rank rank) const {
+    return (workload().source_on_host ? 0 : footprints[rank].source_bytes) +
+           (workload().target_on_host ? 0 : footprints[rank].target_bytes);
+  }
   [[nodiscard]] Problem problem() const {
     return {name(), workload(), topology.graph(), options()};
   }

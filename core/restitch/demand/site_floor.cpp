@@ -15,8 +15,6 @@
 namespace restitch {
 namespace {
 
-using SiteSet = unsigned;  // a bit for each site
-
 /// The sites that hold each term of some streams, and the sites that need them.
 using SiteDemand = std::map<std::pair<std::set<SiteSet>, SiteSet>, Index>;
 

@@ -12,6 +12,7 @@
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/schedule/steps.hpp"
+#include "restitch/trace/costs.hpp"
 
 namespace restitch {
 namespace {
@@ -144,6 +145,8 @@ void write_link_tracks(PerfettoWriter& writer, const Plan& plan, const Trace& tr
   for (int id = 0; id < std::ssize(operations); ++id) {
     route.clear();
     append_links(topology, operations[id], route);
+    if (const HostTraffic copied = host_traffic_of(*plan.job, operations[id]); copied.bytes > 0)
+      route.push_back(copied.link);
     for (const LinkId link : route) by_link[link].push_back(id);
   }
   const int process = writer.process("links");
@@ -157,7 +160,9 @@ void write_link_tracks(PerfettoWriter& writer, const Plan& plan, const Trace& tr
       Index bytes = 0;
       do {
         busy.end = std::max(busy.end, trace.spans[ids[next]].end);
-        bytes += operations[ids[next]].bytes();
+        const Operation& operation = operations[ids[next]];
+        bytes += is_communication(operation.lane) ? operation.bytes()
+                                                  : host_traffic_of(*plan.job, operation).bytes;
         ++next;
       } while (next < ids.size() && trace.spans[ids[next]].start < busy.end);
       const double capacity = topology.links()[link].bandwidth * (busy.end - busy.start);

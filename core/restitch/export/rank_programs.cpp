@@ -80,10 +80,10 @@ class ProgramWriter {
     for (std::size_t i = 0; i + 1 < buffers.size(); ++i) {
       const program::Buffer& buffer = buffers[i];
       if (buffer.only_quantized != only_quantized || buffers[i + 1].copy > 0) continue;
-      items.push_back(
-          fmt::format(R"({{"space":"{}","buffer":{},"copies":{},"dtype":"{}","elements":{}}})",
-                      name_of(buffer.space), exported_name(buffer.name), buffer.copy + 1,
-                      name_of(buffer.dtype), buffer.elements));
+      items.push_back(fmt::format(
+          R"({{"space":"{}","buffer":{},"copies":{},"dtype":"{}","elements":{}{}}})",
+          name_of(buffer.space), exported_name(buffer.name), buffer.copy + 1, name_of(buffer.dtype),
+          buffer.elements, buffer.on_host ? R"(,"memory":"host")" : ""));
       listed_[&buffer - buffer.copy] = items.size() - 1;
     }
     write_list(key, items);

@@ -59,6 +59,9 @@ void check_problem(const Problem& problem) {
   check_size(problem.workload);
   check_ranks(problem);
   check_layouts(problem.workload);
+  if (problem.workload.collective &&
+      (problem.workload.source_on_host || problem.workload.target_on_host))
+    throw InputError("a collective's buffers cannot lie in host memory");
   if (problem.options.bucket < 8 || problem.options.extra_memory.value_or(0) < 0)
     throw InputError("options: a bucket needs 8 bytes or more, and a cap must not be negative");
 }

@@ -222,6 +222,8 @@ Workload read_workload_rows(const Row& json) {
                                       row.at(1) == "source" ? Side::source : Side::target,
                                       dtype(row.at(2)), row.at(3), holding(row.at(4))});
   }
+  workload.source_on_host = json.value("source_on_host", false);
+  workload.target_on_host = json.value("target_on_host", false);
   if (const auto c = json.find("collective"); c != json.end()) {
     workload.collective = {parse_collective_op(c->at("op").get<std::string>()),
                            c->at("ranks"),
@@ -251,6 +253,8 @@ std::string problem_text(const Problem& problem) {
              {"extra_memory", options.extra_memory ? Row(*options.extra_memory) : Row()},
              {"bucket", options.bucket},
              {"broadcast_all_nics", options.broadcast_all_nics}}}};
+  if (workload.source_on_host) head["source_on_host"] = true;
+  if (workload.target_on_host) head["target_on_host"] = true;
   if (const std::optional<Collective>& c = workload.collective) {
     head["collective"] = {{"op", name_of(c->op)},
                           {"ranks", c->ranks},

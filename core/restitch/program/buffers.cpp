@@ -80,7 +80,8 @@ void BufferTable::add_side(const Workload& workload, const Storages& storages, R
       for (Index copy = 0; copy < workload.tensors[storage.tensor].count; ++copy) {
         all_.push_back({rank, side == Side::source ? Space::source : Space::target, storage.role,
                         storage.holding->buffer_prefix + shard->buffer_suffix, copy, storage.dtype,
-                        shard->buffer_elements, &storage != &storages.of(storage.tensor, side)});
+                        shard->buffer_elements, &storage != &storages.of(storage.tensor, side),
+                        workload.on_host(side)});
       }
     }
   }

@@ -26,7 +26,10 @@ void visit_members(Item& item, Visit& visit) {
   } else if constexpr (std::is_same_v<Plain, Move>) {
     auto& [a, b, c, d, e, f] = item;
     visit(a, b, c, d, e, f);
-  } else if constexpr (std::is_same_v<Plain, Buffer> || std::is_same_v<Plain, Message>) {
+  } else if constexpr (std::is_same_v<Plain, Buffer>) {
+    auto& [a, b, c, d, e, f, g, h, i] = item;
+    visit(a, b, c, d, e, f, g, h, i);
+  } else if constexpr (std::is_same_v<Plain, Message>) {
     auto& [a, b, c, d, e, f, g, h] = item;
     visit(a, b, c, d, e, f, g, h);
   } else {

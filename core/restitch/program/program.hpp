@@ -31,6 +31,7 @@ struct Buffer {
   DType dtype = DType::uint8;
   Index elements = 0;
   bool only_quantized = false;  // no message or copy touches it
+  bool on_host = false;         // pinned, and touched only by kernels
 
   [[nodiscard]] Index bytes() const { return elements * size_of(dtype); }
 };

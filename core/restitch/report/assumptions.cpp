@@ -55,6 +55,17 @@ std::vector<std::string> assumptions_of(const Job& job) {
   for (const SiteLink& link : cluster.links)
     lines.push_back(
         fmt::format("link between {} and {}: {}", link.from, link.to, wire_text(link.wire)));
+  for (const Side side : {Side::source, Side::target}) {
+    if (!job.workload().on_host(side)) continue;
+    const Rank rank = std::ranges::max(job.workload().ranks, {}, [&](Rank each) {
+      return side == Side::source ? job.footprints[each].source_bytes
+                                  : job.footprints[each].target_bytes;
+    });
+    lines.push_back(
+        fmt::format("the {} lies in pinned host memory, behind PCIe of {} for each GPU alone",
+                    side == Side::source ? "source" : "target",
+                    rate_of_wire(job.topology.graph().gpus[rank].pcie)));
+  }
   const HostCosts& host = job.topology.host();
   lines.push_back(
       fmt::format("{} host time {} per message, {} per bucket, {} per tensor",

@@ -13,9 +13,19 @@
 namespace restitch {
 namespace {
 
-enum CostTerm : std::uint8_t { wire, sharing, rate_cap, latency, host, packing, reducing, library };
-constexpr std::array cost_term_names{"wire", "sharing", "rate_cap", "latency",
-                                     "host", "packing", "reducing", "library"};
+enum CostTerm : std::uint8_t {
+  wire,
+  sharing,
+  rate_cap,
+  latency,
+  host,
+  packing,
+  reducing,
+  library,
+  pcie
+};
+constexpr std::array cost_term_names{"wire",    "sharing",  "rate_cap", "latency", "host",
+                                     "packing", "reducing", "library",  "pcie"};
 
 /// `wire` is what a message would take alone; `sharing` is what other flows add to that.
 std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan,
@@ -36,6 +46,7 @@ std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan
       left -= std::min(amount, left);
     };
     if (operation.kind == OpKind::library) charge(library, left);
+    if (host_traffic_of(job, operation).bytes > 0) charge(pcie, left);
     if (!is_communication(operation.lane))
       charge(
           operation.kind == OpKind::reduce || operation.kind == OpKind::divide ? reducing : packing,
@@ -56,12 +67,17 @@ std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan
   terms.reserve(seconds.size());
   for (std::size_t term = 0; term < seconds.size(); ++term)
     terms.emplace_back(cost_term_names[term], seconds[term]);
+  if (!job.workload().source_on_host && !job.workload().target_on_host) terms.pop_back();
   return terms;
 }
 
 void add_traffic(const Plan& plan, Report& report) {
   const Topology& topology = plan.job->topology;
-  const std::vector<Index> bytes = link_bytes(topology, plan.schedule);
+  std::vector<Index> bytes = link_bytes(topology, plan.schedule);
+  for (const Operation& operation : plan.schedule.operations) {
+    if (const HostTraffic copied = host_traffic_of(*plan.job, operation); copied.bytes > 0)
+      bytes[copied.link] += copied.bytes;
+  }
   double busy = 0;
   for (LinkId id = 0; id < std::ssize(bytes); ++id) {
     const Link& link = topology.links()[id];
@@ -87,7 +103,7 @@ void add_traffic(const Plan& plan, Report& report) {
 
   const auto& [term, seconds] = *std::ranges::max_element(report.critical_path_s, {},
                                                           &std::pair<std::string, double>::second);
-  const bool on_links = term == "wire" || term == "sharing";
+  const bool on_links = term == "wire" || term == "sharing" || term == "pcie";
   if (!report.busiest_link || (!on_links && seconds > busy)) {
     report.bottleneck = fmt::format("not a link but {}, {:.0f}% of the critical path",
                                     term == "rate_cap" ? "the rate cap per pair of ranks"
@@ -121,10 +137,9 @@ void add_memory(const Plan& plan, Report& report) {
     const Index kept = job.footprints[rank].source_bytes + job.footprints[rank].target_bytes;
     if (extra[rank] > report.peak_extra_bytes)
       std::tie(report.peak_extra_bytes, report.peak_extra_rank) = std::pair{extra[rank], rank};
-    if (share_of(rank, kept + extra[rank]) >
-        share_of(report.peak_total_rank, report.peak_total_bytes))
-      std::tie(report.peak_total_bytes, report.peak_total_rank) =
-          std::pair{kept + extra[rank], rank};
+    const Index total = job.resident_bytes(rank) + extra[rank];
+    if (share_of(rank, total) > share_of(report.peak_total_rank, report.peak_total_bytes))
+      std::tie(report.peak_total_bytes, report.peak_total_rank) = std::pair{total, rank};
     const double ratio =
         kept == 0 ? 0 : static_cast<double>(received[rank]) / static_cast<double>(kept);
     if (ratio < expansion || (ratio == expansion && !note.empty())) continue;

@@ -8,6 +8,8 @@
 // The keys that describe nodes of one kind, which a cluster and each of its pools take alike.
 namespace restitch {
 
+/// The `cluster` of the file that the key `from` names.
+Node load_cluster_file(const Node& from, const std::filesystem::path& path);
 /// What `preset` or `from` names.
 Cluster base_cluster(const Node& section, const std::filesystem::path& folder);
 /// All but `faults`. The section may also have the keys `others`.

@@ -144,19 +144,23 @@ void apply_cluster_keys(const Node& section, Cluster& cluster, std::vector<std::
   if (const Node* site = section.find("site")) cluster.site = site->text();
 }
 
-Cluster base_cluster(const Node& section, const std::filesystem::path& folder) {
-  const Node* from = section.find("from");
-  if (from == nullptr) return named_preset(section);
-  if (section.find("preset") != nullptr) from->fail("give either 'from' or 'preset', not both");
-  const std::filesystem::path path = folder / from->text();
-  const Node file = from->blame([&] { return load_document(path); });
+Node load_cluster_file(const Node& from, const std::filesystem::path& path) {
+  const Node file = from.blame([&] { return load_document(path); });
   file.allow_keys({"version", "cluster"});
   check_version(file);
   const Node& inner = file.at("cluster");
   if (const Node* again = inner.find("from"))
     again->fail("a cluster file cannot name another; copy its keys here");
+  return inner;
+}
+
+Cluster base_cluster(const Node& section, const std::filesystem::path& folder) {
+  const Node* from = section.find("from");
+  if (from == nullptr) return named_preset(section);
+  if (section.find("preset") != nullptr) from->fail("give either 'from' or 'preset', not both");
+  const Node inner = load_cluster_file(*from, folder / from->text());
   if (const Node* pools = inner.find("pools"))
-    pools->fail("a cluster file describes one kind of node; list the pools in the scenario");
+    pools->fail("a pool's cluster file must describe one kind of node");
   Cluster cluster = named_preset(inner);
   apply_cluster_keys(inner, cluster, {});
   if (const Node* faults = inner.find("faults")) add_faults(*faults, {&cluster, 1});

@@ -78,6 +78,16 @@ std::vector<SiteLink> read_site_links(const Node& list, const std::vector<std::s
 }  // namespace
 
 Cluster read_cluster(const Node& section, const std::filesystem::path& folder) {
+  if (const Node* from = section.find("from");
+      from != nullptr && section.find("pools") == nullptr) {
+    const std::filesystem::path path = folder / from->text();
+    if (Node inner = load_cluster_file(*from, path); inner.find("pools") != nullptr) {
+      for (const Node& key : section.children) {
+        if (&key != from) inner.set(key.key, key);
+      }
+      return read_cluster(inner, path.parent_path());
+    }
+  }
   Cluster cluster;
   if (section.find("pools") != nullptr) {
     cluster = read_pools(section, folder);

@@ -14,7 +14,7 @@ namespace {
 class MeshSide {
  public:
   MeshSide(const Node& node, Side side, Rank first_rank, int gpus) : node_(node), side_(side) {
-    node.allow_keys({"mesh", "ranks", "placements", "pool"});
+    node.allow_keys({"mesh", "ranks", "placements", "pool", "memory"});
     const Node& mesh = node.at("mesh");
     shape_ = read_shape(mesh, 1);
     if (shape_.empty()) mesh.fail("a mesh needs at least one dim, such as [8]");
@@ -104,6 +104,7 @@ Workload read_redistribute(const Node& section, const Cluster& cluster) {
       side_from(section.at("target"), Side::target, std::ranges::max(source.ranks) + 1);
 
   Workload workload;
+  read_memories(section, workload);
   std::set<Rank> ranks(source.ranks.begin(), source.ranks.end());
   ranks.insert(target.ranks.begin(), target.ranks.end());
   workload.ranks.assign(ranks.begin(), ranks.end());

@@ -88,6 +88,15 @@ const Node& workload_section(const Node& document) {
   return *section;
 }
 
+void read_memories(const Node& section, Workload& workload) {
+  const auto on_host = [&](const char* side) {
+    const Node* memory = section.at(side).find("memory");
+    return memory != nullptr && memory->choice({"gpu", "host"}) == 1;
+  };
+  workload.source_on_host = on_host("source");
+  workload.target_on_host = on_host("target");
+}
+
 Workload read_workload(Node& section, const std::filesystem::path& folder, const Cluster& cluster) {
   return section.key == "weight_sync"  ? read_weight_sync_section(section, folder, cluster)
          : section.key == "collective" ? read_collective(section, gpu_limit(cluster))

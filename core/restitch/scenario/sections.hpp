@@ -21,6 +21,8 @@ void fit_cluster(const Node& section, Rank highest, Cluster& cluster);
 /// Where a side without `ranks` starts: at `otherwise`, unless that is outside its `pool`.
 Rank first_rank_of(const Node& side, const Cluster& cluster, Rank otherwise,
                    bool colocated = false);
+/// The key `memory` of the section's two sides.
+void read_memories(const Node& section, Workload& workload);
 
 // A rank beyond `gpus`, or beyond the cluster's `gpu_limit`, is refused.
 Workload read_redistribute(const Node& section, const Cluster& cluster);

@@ -7,6 +7,7 @@
 #include "restitch/base/error.hpp"
 #include "restitch/demand/locate.hpp"
 #include "restitch/schedule/assemble.hpp"
+#include "restitch/schedule/plan.hpp"
 
 namespace restitch {
 namespace {
@@ -24,6 +25,8 @@ Slot Builder::add_slot(Place place, Range range, bool deliver) {
 }
 
 Rank Builder::rank_of(Slot slot) const { return slots_[slot_index(slot)].place.rank; }
+
+bool Builder::on_host(Slot slot) const { return is_on_host(job_, slots_[slot_index(slot)].place); }
 
 Slot Builder::source(Rank rank, Range range) {
   return add_slot({rank, Space::source, job_.demand.format_at(range.begin).source}, range, false);
@@ -43,7 +46,8 @@ Slot Builder::partial(Rank rank, Range range) {
 
 Slot Builder::inbox(Rank rank, Range range) {
   const Format& format = job_.demand.format_at(range.begin);
-  if (format.wire == format.target && is_contiguous(job_, range, Side::target, rank) &&
+  if (format.wire == format.target && !job_.workload().target_on_host &&
+      is_contiguous(job_, range, Side::target, rank) &&
       lacking(rank, range) == std::vector{range}) {
     return target(rank, range);
   }
@@ -52,7 +56,7 @@ Slot Builder::inbox(Rank rank, Range range) {
 
 std::vector<Range> Builder::lacking(Rank rank, Range range) const {
   const Demand& demand = job_.demand;
-  const bool holds_anything = job_.footprints[rank].source_bytes > 0;
+  const bool holds_anything = copies_locally_ && job_.footprints[rank].source_bytes > 0;
   std::vector<Range> runs;
   int needers = -1;
   bool needs = false;
@@ -104,7 +108,7 @@ Slot Builder::staged(int round, Slot from, Range range, DType dtype) {
   const SlotInfo info = slots_[slot_index(from)];
   const bool in_one_run = info.place.space != Space::source ||
                           is_contiguous(job_, range, Side::source, info.place.rank);
-  if (info.place.dtype == dtype && in_one_run) return from;
+  if (info.place.dtype == dtype && in_one_run && !on_host(from)) return from;
   if (info.packed >= 0) {
     // Holding a packed copy for long would cost more memory than packing again costs time.
     constexpr int rounds_kept = 2;
@@ -130,9 +134,11 @@ void Builder::add_message(OpKind kind, int round, Slot from, std::span<const Slo
 }
 
 void Builder::send(int round, Slot from, Slot to, Range range) {
-  if (rank_of(from) == rank_of(to))
-    return add(OpKind::copy, Lane::local, round, range, from, {&to, 1});
-  add_message(OpKind::transfer, round, from, {&to, 1}, range);
+  if (rank_of(from) != rank_of(to))
+    return add_message(OpKind::transfer, round, from, {&to, 1}, range);
+  if (on_host(from) && on_host(to))
+    from = staged(round, from, range, slots_[slot_index(from)].place.dtype);
+  add(OpKind::copy, on_host(from) ? Lane::pack : Lane::local, round, range, from, {&to, 1});
 }
 
 void Builder::broadcast(int round, Slot from, std::span<const Slot> chain, Range range) {
@@ -140,6 +146,7 @@ void Builder::broadcast(int round, Slot from, std::span<const Slot> chain, Range
 }
 
 void Builder::reduce(int round, Slot from, Slot into, Range range) {
+  if (on_host(from)) from = staged(round, from, range, slots_[slot_index(from)].place.dtype);
   add(OpKind::reduce, Lane::local, round, range, from, {&into, 1});
 }
 
@@ -174,8 +181,11 @@ void Builder::add_deliveries() {
   }
 }
 
-/// Spread over the rounds in slices, so that no unpacking queues for long behind them.
-void Builder::add_local_copies(int rounds) {
+/// Spread over the rounds in slices, so that no unpacking queues for long behind them. Returns
+/// the number of rounds, which grows where slices from host to host take turns in scratch.
+int Builder::add_local_copies(int rounds) {
+  const Workload& workload = job_.workload();
+  int most_rounds = rounds;
   const Demand& demand = job_.demand;
   std::vector<std::vector<Range>> kept(job_.footprints.size());
   for (const Stream& stream : demand.streams) {
@@ -185,21 +195,27 @@ void Builder::add_local_copies(int rounds) {
     }
   }
   for (Rank rank = 0; rank < std::ssize(kept); ++rank) {
-    const bool copies_are_free = job_.topology.memory_bandwidth(rank) == unlimited;
-    const Index slices = copies_are_free ? 1 : std::clamp(rounds, 1, 16);
     Index total = 0;
     for (const Range range : kept[rank]) total += range.size();
+    Index slices =
+        job_.topology.memory_bandwidth(rank) == unlimited ? 1 : std::clamp(rounds, 1, 16);
+    if (workload.source_on_host || workload.target_on_host) slices = std::min(rounds, 256);
+    if (workload.source_on_host && workload.target_on_host && total > 0)
+      slices = std::max<Index>(slices, 64);
+    const Index span = std::max<Index>(rounds, slices);
+    most_rounds = std::max(most_rounds, static_cast<int>(span));
     const Index slice = std::max<Index>(ceil_div(total, slices), 1 << 20);
     Index done = 0;
     for (const Range range : kept[rank]) {
       for (Index begin = range.begin; begin < range.end; begin += slice) {
         const Range part = intersect(range, {begin, begin + slice});
-        send(static_cast<int>(done / slice * rounds / slices), source(rank, part),
-             target(rank, part), part);
+        send(static_cast<int>(done / slice * span / slices), source(rank, part), target(rank, part),
+             part);
         done += part.size();
       }
     }
   }
+  return most_rounds;
 }
 
 void Builder::add_whole_rank_work(int rounds) {
@@ -223,7 +239,7 @@ Schedule Builder::finish(std::string method, int idle_rounds) && {
   int rounds = 1;
   for (const Draft& draft : drafts_) rounds = std::max(rounds, draft.operation.round + 1);
   add_deliveries();
-  add_local_copies(rounds);
+  if (copies_locally_) rounds = add_local_copies(rounds);
   add_whole_rank_work(rounds);
   Schedule schedule = assemble(std::move(drafts_), slots_, job_.topology.gpus(), idle_rounds);
   schedule.method = std::move(method);

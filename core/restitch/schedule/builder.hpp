@@ -20,6 +20,9 @@ enum class Slot : int {};
 /// Each part of a slot is written once, but for `reduce`. What arrives in round r can be copied or
 /// reduced in round r, and sent on from round r + 1. Calls that copy or reduce within one round run
 /// in the order made.
+///
+/// Only copies touch host memory. Those from it are on the `pack` lane and those to it on `local`,
+/// so each lane is one direction of the rank's PCIe link.
 class Builder {
  public:
   /// Throws NotApplicable once the schedule has more than `max_operations`.
@@ -46,6 +49,9 @@ class Builder {
   Slot complete(int round, Slot sum, bool deliver = true);
   /// Follows every signal that `from` took part in during earlier rounds.
   void signal(int round, Rank from, Rank to);
+
+  /// The planner delivers even what a rank holds itself. Call it before any `inbox`.
+  void leave_local_copies() { copies_locally_ = false; }
 
   [[nodiscard]] Rank rank_of(Slot slot) const;
 
@@ -76,12 +82,14 @@ class Builder {
   Slot target(Rank rank, Range range);
   [[nodiscard]] std::vector<Range> lacking(Rank rank, Range range) const;
   void add_deliveries();
-  void add_local_copies(int rounds);
+  [[nodiscard]] bool on_host(Slot slot) const;
+  int add_local_copies(int rounds);
   void add_whole_rank_work(int rounds);
 
   const Job& job_;
   Index max_operations_;
   Index operations_ = 0;
+  bool copies_locally_ = true;
   std::vector<SlotInfo> slots_;
   std::vector<Draft> drafts_;
 };

@@ -35,6 +35,11 @@ std::vector<Index> extra_bytes(const Job& job, const Schedule& schedule) {
   return bytes;
 }
 
+bool is_on_host(const Job& job, const Place& place) {
+  return place.space != Space::scratch &&
+         job.workload().on_host(place.space == Space::source ? Side::source : Side::target);
+}
+
 void append_links(const Topology& topology, const Operation& operation,
                   std::vector<LinkId>& links) {
   if (operation.kind != OpKind::transfer && operation.kind != OpKind::broadcast) return;

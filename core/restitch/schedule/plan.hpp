@@ -20,6 +20,8 @@ std::string digest_of(const Plan& plan);
 /// What each rank of the cluster holds beyond its source and target: scratch and staging copies.
 std::vector<Index> extra_bytes(const Job& job, const Schedule& schedule);
 
+bool is_on_host(const Job& job, const Place& place);
+
 /// Appends the links that an operation loads, one entry for each crossing.
 void append_links(const Topology& topology, const Operation& operation, std::vector<LinkId>& links);
 

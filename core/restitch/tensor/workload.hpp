@@ -88,7 +88,13 @@ struct Workload {
   // The ranks of each side in that side's own order; empty where only the layouts tell.
   std::vector<Rank> source_ranks;
   std::vector<Rank> target_ranks;
+  // Whether a side's buffers lie in pinned host memory, behind each rank's PCIe link.
+  bool source_on_host = false;
+  bool target_on_host = false;
 
+  [[nodiscard]] bool on_host(Side side) const {
+    return side == Side::source ? source_on_host : target_on_host;
+  }
   /// The index of the named tensor, or for an empty name that of the first one that moves.
   /// Throws InputError.
   [[nodiscard]] int find_tensor(std::string_view name) const;

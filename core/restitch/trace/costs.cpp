@@ -47,6 +47,8 @@ Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch
   const HostCosts& host = job.topology.host();
   const Operation& operation = schedule.operations[batch.first];
   if (operation.kind == OpKind::library) return {.memory = schedule.library->seconds};
+  if (const auto [link, bytes] = host_traffic_of(job, operation); bytes > 0)
+    return {.memory = static_cast<double>(bytes) / job.topology.links()[link].rate};
   if (schedule.one_sided && only_packs(operation)) return {};
   if (!is_communication(operation.lane)) {
     return {.memory = static_cast<double>(memory_traffic(job, operation)) /
@@ -83,6 +85,16 @@ std::vector<Index> nccl_buffer_bytes(const Plan& plan) {
   std::vector<Index> bytes(topology.gpus());
   for (const auto& connection : connections) bytes[connection.second] += nccl_connection_bytes;
   return bytes;
+}
+
+HostTraffic host_traffic_of(const Job& job, const Operation& operation) {
+  const Place& to = operation.to[0];
+  const bool writes = is_on_host(job, to);
+  if (!writes && !is_on_host(job, operation.from)) return {};
+  const LinkId link = job.topology.pcie(
+      to.rank, writes && to.space == Space::target ? Direction::out : Direction::in);
+  if (operation.kind != OpKind::copy) return {link, memory_traffic(job, operation)};
+  return {link, writes ? operation.range.size() * size_of(to.dtype) : operation.bytes()};
 }
 
 double start_seconds(const Job& job, Rank rank) {

@@ -38,6 +38,14 @@ inline constexpr Index nccl_connection_bytes = 3'300'000'000 / 7;
 /// the network share a small pool.
 std::vector<Index> nccl_buffer_bytes(const Plan& plan);
 
+/// What a local operation moves over its rank's PCIe link.
+struct HostTraffic {
+  LinkId link = -1;
+  Index bytes = 0;
+};
+
+HostTraffic host_traffic_of(const Job& job, const Operation& operation);
+
 /// When a rank can begin its first step.
 double start_seconds(const Job& job, Rank rank);
 

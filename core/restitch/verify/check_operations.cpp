@@ -2,6 +2,7 @@
 
 #include "restitch/base/limits.hpp"
 #include "restitch/demand/locate.hpp"
+#include "restitch/schedule/plan.hpp"
 #include "restitch/verify/checks.hpp"
 
 namespace restitch {
@@ -76,6 +77,17 @@ std::string fault_in_place(const Job& job, const Operation& operation, const Pla
   return "";
 }
 
+/// A lane runs one copy at a time, which is what keeps each direction of PCIe to its rate.
+std::string fault_in_host_access(const Job& job, const Operation& operation) {
+  const bool reads = is_on_host(job, operation.from);
+  const bool writes =
+      std::ranges::any_of(operation.to, [&](const Place& place) { return is_on_host(job, place); });
+  if ((reads || writes) && operation.kind != OpKind::copy)
+    return "touches host memory, which only a copy may";
+  if (reads && operation.lane != Lane::pack) return "must read host memory on the pack lane";
+  return writes && operation.lane != Lane::local ? "must write host memory on the local lane" : "";
+}
+
 std::string fault_in_data(const Job& job, const Operation& operation) {
   const Demand& demand = job.demand;
   if (!names_a_range(operation.kind)) return operation.range == Range{} ? "" : "must name no range";
@@ -99,7 +111,7 @@ std::string fault_in_data(const Job& job, const Operation& operation) {
     return "must work in scratch, in the source's dtype";
   if (operation.kind == OpKind::divide && operation.from != operation.to[0])
     return "must work in place";
-  return fault;
+  return fault.empty() ? fault_in_host_access(job, operation) : fault;
 }
 
 }  // namespace

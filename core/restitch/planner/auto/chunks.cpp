@@ -13,11 +13,12 @@ namespace {
 constexpr double size_tolerance = 0.02;
 
 /// The largest size up to `bytes` that cuts the streams that carry most into whole chunks.
-Index fitting_size(const Demand& demand, Index bytes) {
+Index fitting_size(const Job& job, Index bytes) {
+  const Demand& demand = job.demand;
   std::map<Index, double> weight_of_size;
   for (const Stream& stream : demand.streams) {
     const Index size = stream.range.size() * travelling_size(demand.format(stream));
-    if (size > bytes / 2 && !demand.missing(stream).empty())
+    if (size > bytes / 2 && !destinations(job, stream).empty())
       weight_of_size[size] += static_cast<double>(size);
   }
   if (weight_of_size.empty()) return bytes;
@@ -31,13 +32,13 @@ Index fitting_size(const Demand& demand, Index bytes) {
 class ChunkCutter {
  public:
   ChunkCutter(const Job& job, Index bytes) : job_(job), turns_(job.demand.needer_sets.size()) {
-    chunks_.bytes = fitting_size(job.demand, bytes);
+    chunks_.bytes = fitting_size(job, bytes);
   }
 
   Chunks run() && {
     const Demand& demand = job_.demand;
     for (const Stream& stream : demand.streams) {
-      std::vector<Rank> lacking = demand.missing(stream);
+      std::vector<Rank> lacking = destinations(job_, stream);
       const Format& format = demand.format(stream);
       if (!format.partial() && demand.wire_bytes(stream) <= 4 * chunks_.bytes) {
         std::set<int> homes;
@@ -46,8 +47,10 @@ class ChunkCutter {
         const auto remote = std::ranges::stable_partition(
             lacking, [&](Rank rank) { return homes.contains(job_.topology.domain_of(rank)); });
         // Ranks beside a holder are then served apart, which only pays for a really small stream.
-        if (remote.size() > 1 &&
-            (remote.size() == lacking.size() || 2 * demand.wire_bytes(stream) <= chunks_.bytes)) {
+        // Gathering in one site what others need would take it over some links twice.
+        if (remote.size() > 1 && job_.topology.sites_of(remote).size() == 1 &&
+            (remote.size() == lacking.size() ||
+             (2 * demand.wire_bytes(stream) <= chunks_.bytes && !job_.workload().source_on_host))) {
           extend_run(stream, receivers_of({remote.begin(), remote.end()}));
           lacking.resize(lacking.size() - remote.size());
         }
@@ -125,6 +128,11 @@ class ChunkCutter {
 };
 
 }  // namespace
+
+std::vector<Rank> destinations(const Job& job, const Stream& stream) {
+  return job.workload().on_host(Side::source) ? job.demand.needers(stream)
+                                              : job.demand.missing(stream);
+}
 
 int travelling_size(const Format& format) {
   return size_of(format.partial() ? format.source : format.wire);

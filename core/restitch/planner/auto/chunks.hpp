@@ -30,6 +30,9 @@ struct Chunks {
 /// lasts as long as its largest message.
 Chunks cut_chunks(const Job& job, Index bytes);
 
+/// The ranks that routes must bring a stream to. A source on the host is not yet on any GPU.
+std::vector<Rank> destinations(const Job& job, const Stream& stream);
+
 /// The size of one element of the format while it travels.
 int travelling_size(const Format& format);
 

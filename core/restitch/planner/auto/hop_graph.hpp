@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "restitch/planner/auto/routes.hpp"
+#include "restitch/planner/auto/ways.hpp"
 
 namespace restitch {
 
@@ -15,7 +16,7 @@ namespace restitch {
 /// takes.
 class HopGraph {
  protected:
-  HopGraph(const Topology& topology, const Routes& routes, double round_seconds);
+  HopGraph(const Job& job, const Ways& ways, const Routes& routes, double round_seconds);
 
   static constexpr double least_share = 1.0 / 256;  // bounds the messages of a step
   static constexpr int network_height = 4;          // an NVLink hop counts 1
@@ -49,6 +50,7 @@ class HopGraph {
   /// The ready hops between two ranks, to stops that pass them on over the same lanes.
   struct Queue {
     boost::container::small_vector<LinkId, 4> route;
+    LinkId pacer = 0;  // a backlog counts in rounds of this link: the bridge, or the sending port
     int lane = 0;
     double pair_rate = unlimited;
     int pair = 0;  // the queue that counts for the pair's rate cap
@@ -70,10 +72,11 @@ class HopGraph {
     return std::max(least_share, hop.bytes / (rate * round_seconds_));
   }
   [[nodiscard]] double share(const HopState& hop, LinkId link) const {
-    return share(hop, topology_.links()[link].rate);
+    return share(hop, ways_.links()[link].rate);
   }
 
   const Topology& topology_;
+  const Ways& ways_;
   std::vector<StopState> stops_;
   std::vector<HopState> hops_;  // in the order of the routes
   std::vector<int> first_hop_;  // by chunk, with the total last
@@ -82,9 +85,10 @@ class HopGraph {
   std::vector<LinkState> links_;
 
  private:
-  int queue_for(Rank from, Rank to, int onward_lanes);
+  int queue_for(Rank from, Rank to, int onward_lanes, bool to_host);
   void add_route(const ChunkRoute& route);
 
+  bool target_on_host_;
   double round_seconds_;
   std::unordered_map<Index, int> queue_index_;
   std::vector<LinkId> route_;

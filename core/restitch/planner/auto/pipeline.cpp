@@ -6,6 +6,7 @@
 #include <set>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/planner/auto/mixed.hpp"
 #include "restitch/planner/auto/rounds.hpp"
 #include "restitch/planner/groups.hpp"
 #include "restitch/schedule/builder.hpp"
@@ -60,6 +61,25 @@ void emit_route(Builder& builder, const ChunkRoute& route, const std::vector<int
   }
 }
 
+/// Starts the shifts up to three latencies apart, and returns the rounds that this takes. A rank
+/// has no clock to wait for, but a signal to another site takes one latency.
+int stagger_shifts(const Job& job, const Ways& ways, const Routes& routes, Builder& builder) {
+  constexpr int starts = 4;
+  std::map<Rank, Rank> first_peers;
+  for (const ChunkRoute& route : routes.chunks) {
+    for (const Hop& hop : route.hops) {
+      const Rank from = route.stops[hop.from].rank;
+      const Rank to = route.stops[hop.to].rank;
+      if (job.topology.site_of(from) != job.topology.site_of(to)) first_peers.emplace(from, to);
+    }
+  }
+  for (const auto& [from, to] : first_peers) {
+    for (int round = 0; round < ways.shift_of(from) % starts; ++round)
+      builder.signal(round, from, to);
+  }
+  return std::min(ways.shifts(), starts) - 1;
+}
+
 }  // namespace
 
 Pace pace_of(const Job& job) {
@@ -69,7 +89,7 @@ Pace pace_of(const Job& job) {
   bool uses_network = false;
   std::map<int, double> bytes_by_ring;
   for (const Stream& stream : demand.streams) {
-    const std::vector<Rank> lacking = demand.missing(stream);
+    const std::vector<Rank> lacking = destinations(job, stream);
     if (lacking.empty()) continue;
     const int terms = demand.format(stream).reduction.contributors;
     std::map<int, std::set<int>> terms_in;
@@ -103,6 +123,7 @@ Pace pace_of(const Job& job) {
   pace.rate = wire.bandwidth * wire.efficiency;
   pace.round_overhead = wire.latency + topology.host().per_bucket + topology.host().per_message;
   pace.horizon = job.floor.seconds / wire.efficiency;
+  if (is_mixed(job)) pace_by_trial(job, pace);
   return pace;
 }
 
@@ -112,14 +133,17 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const double horizon =
       (pace.horizon + pace.round_overhead) * (tuning.spread == Spread::tree ? 2.5 : 1);
   const Routes routes = route_chunks(job, chunks, tuning, horizon);
-  const double round_seconds =
-      static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
-  const std::vector<std::vector<int>> rounds =
-      assign_rounds(job.topology, routes, round_seconds, tuning);
+  const Ways ways(job, tuning);
+  double round_seconds = static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
+  if (pace.mixed) round_seconds = fitting_round(ways, routes, chunks.bytes, round_seconds);
+  std::vector<std::vector<int>> rounds = assign_rounds(job, routes, round_seconds, tuning);
 
   Builder builder(job);
+  if (job.workload().on_host(Side::source)) builder.leave_local_copies();
+  const int first_round = stagger_shifts(job, ways, routes, builder);
   int last_round = 0;
   for (std::size_t c = 0; c < routes.chunks.size(); ++c) {
+    for (int& round : rounds[c]) round += first_round;
     emit_route(builder, with_aligned_cuts(job.demand, routes.chunks[c]), rounds[c]);
     for (const int round : rounds[c]) last_round = std::max(last_round, round);
   }
@@ -131,6 +155,7 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
                            : fmt::format("chunks of {} over {}, in {} round{}",
                                          format_bytes(static_cast<double>(chunks.bytes)), shape,
                                          last_round + 1, last_round > 0 ? "s" : "");
+  if (tuning.shifts > 1) method += fmt::format(", with {} shifts between sites", tuning.shifts);
   return std::move(builder).finish(std::move(method), tuning.idle_rounds);
 }
 

@@ -15,7 +15,9 @@ struct Pace {
   /// The most domains that a stream must reach or be reduced from, leaving aside a tenth of the
   /// bytes.
   int longest_ring = 0;
-  bool passes_on = false;  // whether anything has more than one hop
+  bool passes_on = false;   // whether anything has more than one hop
+  bool mixed = false;       // see mixed.hpp, which then sets the rate and the horizon
+  double long_latency = 0;  // of a link between sites that the job uses
 };
 
 Pace pace_of(const Job& job);

@@ -11,10 +11,11 @@ Index pair_key(Rank from, Rank to) { return Index{from} << 32 | to; }
 
 LinkPrices::LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning)
     : topology_(job.topology),
+      ways_(job, tuning),
       chunk_bytes_(static_cast<double>(chunk_bytes)),
       // A gateway whose NVLink is as busy as its NIC cannot be kept in step with it.
       nvlink_share_(tuning.nic_use == NicUse::all ? 1 : 0.75),
-      busy_(topology_.links().size()),
+      busy_(ways_.links().size()),
       prices_(busy_.size()) {
   only_ports_ = !topology_.has_long_routes() && !topology_.caps_pairs();
   nic_of_.assign(2 * static_cast<std::size_t>(topology_.gpus()), -1);
@@ -48,7 +49,7 @@ void LinkPrices::set_horizon(double horizon, double steepness) {
 }
 
 void LinkPrices::reprice(LinkId link) {
-  const Link& port = topology_.links()[link];
+  const Link& port = ways_.links()[link];
   prices_[link] =
       price(busy_[link] / (port.kind == Link::Kind::nvlink ? nvlink_share_ : 1), port.rate);
 }
@@ -62,13 +63,13 @@ double LinkPrices::pair_cap(Rank from, Rank to) const {
 
 void LinkPrices::load(Rank from, Rank to, Index bytes) {
   route_.clear();
-  topology_.append_route(from, to, route_);
+  ways_.append_route(from, to, route_);
   for (const LinkId link : route_) {
-    const double rate = topology_.links()[link].rate;
+    const double rate = ways_.links()[link].rate;
     busy_[link] += static_cast<double>(bytes) / rate;
     reprice(link);
   }
-  if (only_ports_) return;
+  if (only_ports_ || from == to) return;
   if (const double cap = pair_cap(from, to); cap != unlimited)
     pair_busy_[pair_key(from, to)] += static_cast<double>(bytes) / cap;
 }
@@ -78,7 +79,7 @@ double LinkPrices::between(Rank from, Rank to) const {
   double cost = 0;
   if (topology_.has_long_routes()) {
     route_.clear();
-    topology_.append_route(from, to, route_);
+    ways_.append_route(from, to, route_);
     for (std::size_t i = 1; i + 1 < route_.size(); ++i) cost += prices_[route_[i]];
   }
   if (const auto found = pair_busy_.find(pair_key(from, to)); found != pair_busy_.end())

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "restitch/demand/job.hpp"
-#include "restitch/planner/auto/tuning.hpp"
+#include "restitch/planner/auto/ways.hpp"
 
 namespace restitch {
 
@@ -12,10 +12,14 @@ namespace restitch {
 /// about 1 when it is busy until `horizon`, and steeply more beyond. A dead link costs infinity.
 class LinkPrices {
  public:
+  static constexpr int any_shift = -1;
+
   LinkPrices(const Job& job, Index chunk_bytes, const Tuning& tuning);
 
   /// `steepness` is the exponent with which a price grows near the horizon.
   void set_horizon(double horizon, double steepness);
+  /// Until the next call, only the NICs of that shift have a finite price.
+  void set_shift(int shift) { shift_ = shift; }
   /// Negative bytes take a load off again.
   void load(Rank from, Rank to, Index bytes);
 
@@ -24,13 +28,23 @@ class LinkPrices {
   }
   [[nodiscard]] double nic(Rank rank, Direction direction) const {
     const LinkId link = nic_of_[2 * rank + static_cast<int>(direction)];
-    return link < 0 ? unlimited : prices_[link];
+    const bool off_duty = shift_ != any_shift && ways_.shift_of(rank) != shift_;
+    return link < 0 || off_duty ? unlimited : prices_[link];
+  }
+  [[nodiscard]] double bridge(int from, int to) const {
+    return prices_[ways_.bridge(from, to, std::max(shift_, 0))];
+  }
+  [[nodiscard]] double from_host(Rank rank) const {
+    return prices_[topology_.pcie(rank, Direction::in)];
   }
   /// What a transfer costs beyond its two ports: a thin spine, and the rate cap of the pair.
   [[nodiscard]] double between(Rank from, Rank to) const;
 
   /// The time that the busiest link or pair of ranks needs.
   [[nodiscard]] double busiest_seconds() const;
+  /// By link of `ways()`.
+  [[nodiscard]] const std::vector<double>& busy_seconds() const { return busy_; }
+  [[nodiscard]] const Ways& ways() const { return ways_; }
 
  private:
   [[nodiscard]] double price(double busy, double rate) const;
@@ -38,6 +52,8 @@ class LinkPrices {
   [[nodiscard]] double pair_cap(Rank from, Rank to) const;
 
   const Topology& topology_;
+  Ways ways_;
+  int shift_ = any_shift;
   double chunk_bytes_;
   double nvlink_share_;  // of its rate that NVLink is priced at
   double horizon_ = 1;

@@ -11,19 +11,17 @@
 namespace restitch {
 namespace {
 
-constexpr double full_round = 1.025;  // chunks of nearly one size all fit
-
 class RoundAssigner : HopGraph {
  public:
-  RoundAssigner(const Topology& topology, const Routes& routes, double round_seconds,
+  RoundAssigner(const Job& job, const Ways& ways, const Routes& routes, double round_seconds,
                 const Tuning& tuning)
-      : HopGraph(topology, routes, round_seconds),
+      : HopGraph(job, ways, routes, round_seconds),
         backlog_limits_{static_cast<double>(tuning.backlog_rounds), 0.75 * tuning.backlog_rounds},
         in_order_(tuning.in_order),
         chunks_per_round_(static_cast<double>(routes.chunks.size()) * round_seconds /
                           std::max(round_seconds, routes.busiest_seconds)),
         window_(1 + static_cast<int>(chunks_per_round_ * (depth_ + tuning.backlog_rounds))),
-        backlogs_(topology.gpus()),
+        backlogs_(job.topology.gpus()),
         held_(backlogs_.size()) {
     if (in_order_) return;
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
@@ -138,7 +136,7 @@ class RoundAssigner : HopGraph {
     }
     to.begun += sign;
     if (StopState& from = stops_[hop.from]; from.inputs > 0) {
-      backlogs_[from.rank][queue.lane] -= sign * share(hop, queue.route.front());
+      backlogs_[from.rank][queue.lane] -= sign * share(hop, queue.pacer);
       if (from.unsent == (sign > 0 ? 1 : 0)) held_[from.rank][from.height] -= sign;
       from.unsent -= sign;
     }
@@ -298,7 +296,6 @@ class RoundAssigner : HopGraph {
       for (const LinkId link : queues_[hop.queue].route) {
         links_[link].work_left -= share(hop, link);
         links_[link].fill = 0;
-
         links_[link].hops.clear();
       }
       if (--stops_[hop.to].missing > 0) continue;
@@ -330,9 +327,10 @@ class RoundAssigner : HopGraph {
 
 }  // namespace
 
-std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
+std::vector<std::vector<int>> assign_rounds(const Job& job, const Routes& routes,
                                             double round_seconds, const Tuning& tuning) {
-  const std::vector<int> flat = RoundAssigner(topology, routes, round_seconds, tuning).run();
+  const Ways ways(job, tuning);
+  const std::vector<int> flat = RoundAssigner(job, ways, routes, round_seconds, tuning).run();
   std::vector<std::vector<int>> rounds;
   auto next = flat.begin();
   for (const ChunkRoute& route : routes.chunks) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "restitch/planner/auto/readers.hpp"
 #include "restitch/planner/auto/tree.hpp"
 #include "restitch/planner/groups.hpp"
 
@@ -29,7 +30,8 @@ class ChunkRouter {
     } else if (chunk.streams.size() > 1) {
       spread(chunk.range, gather(chunk), *chunk.receivers, chunk.turn);
     } else {
-      spread(chunk.range, holders_of(stream), *chunk.receivers, chunk.turn);
+      spread(chunk.range, holders_of(stream, chunk.range, *chunk.receivers, chunk.turn),
+             *chunk.receivers, chunk.turn);
     }
   }
 
@@ -45,10 +47,25 @@ class ChunkRouter {
     return static_cast<int>(route_->stops.size()) - 1;
   }
 
-  [[nodiscard]] Seeds holders_of(const Stream& stream) const {
+  Seeds holders_of(const Stream& stream, Range range, const Receivers& receivers, int turn) {
     Seeds seeds;
     for (const Holder& holder : job_.demand.holders(stream)) seeds.ranks.push_back(holder.rank);
-    seeds.stops.assign(seeds.ranks.size(), -1);
+    if (!job_.workload().on_host(Side::source)) {
+      seeds.stops.assign(seeds.ranks.size(), -1);
+      return seeds;
+    }
+    seeds.ranks = choose_readers(job_.topology, prices_, seeds.ranks, receivers, turn);
+    const Index bytes = range.size() * size_of(job_.demand.format(stream).source);
+    for (const Rank rank : seeds.ranks) {
+      const bool wanted = std::ranges::any_of(receivers, [&](const std::vector<Rank>& ranks) {
+        return std::ranges::binary_search(ranks, rank);
+      });
+      const int on_host = add_stop({range, rank});
+      seeds.stops.push_back(
+          add_stop({range, rank, wanted ? Stop::Kind::inbox : Stop::Kind::relay}));
+      route_->hops.push_back({on_host, seeds.stops.back(), bytes});
+      prices_.load(rank, rank, bytes);
+    }
     return seeds;
   }
 
@@ -76,18 +93,24 @@ class ChunkRouter {
         {chunk.range, entry,
          std::ranges::binary_search(first, entry) ? Stop::Kind::inbox : Stop::Kind::relay});
     const Receivers only_entry{{entry}};
-    for (const Stream& stream : chunk.streams)
-      spread(intersect(stream.range, chunk.range), holders_of(stream), only_entry, chunk.turn,
-             whole);
+    for (const Stream& stream : chunk.streams) {
+      const Range part = intersect(stream.range, chunk.range);
+      spread(part, holders_of(stream, part, only_entry, chunk.turn), only_entry, chunk.turn, whole);
+    }
     return {{entry}, {whole}};
   }
 
-  /// Each needing domain that holds every term reduces for itself. Failing that, one rank reduces
-  /// for all.
+  /// Each needing domain that holds every term reduces for itself. Failing that, one rank of each
+  /// such site does, and failing that one rank for all.
   Seeds reduce(const Chunk& chunk) {
     const Stream& stream = chunk.streams.front();
     const std::vector<Holder>& holders = job_.demand.holders(stream);
     const int terms = job_.demand.format(stream).reduction.contributors;
+    const auto has_every_term = [&](const std::vector<Holder>& some) {
+      std::vector<bool> held(terms);
+      for (const Holder& holder : some) held[holder.contributor] = true;
+      return std::ranges::count(held, true) == terms;
+    };
     std::map<int, std::vector<Holder>> holders_in;
     for (const Holder& holder : holders)
       holders_in[job_.topology.domain_of(holder.rank)].push_back(holder);
@@ -97,11 +120,27 @@ class ChunkRouter {
       const auto local = holders_in.find(job_.topology.domain_of(ranks[0]));
       if (local == holders_in.end()) continue;
       near_needers.insert(near_needers.end(), local->second.begin(), local->second.end());
-      std::vector<bool> held(terms);
-      for (const Holder& holder : local->second) held[holder.contributor] = true;
-      if (std::ranges::count(held, true) == terms)
+      if (has_every_term(local->second))
         reduce_on(cheapest_root(chunk, local->second), chunk, local->second, seeds);
     }
+    std::vector<Holder> in_needing_sites;
+    for (int site = 0; site < job_.topology.sites() && job_.topology.sites() > 1; ++site) {
+      const auto is_here = [&](Rank rank) { return job_.topology.site_of(rank) == site; };
+      if (std::ranges::any_of(seeds.ranks, is_here) ||
+          std::ranges::none_of(*chunk.receivers, is_here,
+                               [](const auto& ranks) { return ranks[0]; }))
+        continue;
+      const auto those_here = [&](std::vector<Holder> some) {
+        std::erase_if(some, [&](const Holder& holder) { return !is_here(holder.rank); });
+        return some;
+      };
+      const std::vector<Holder> local = those_here(holders);
+      const std::vector<Holder> near = those_here(near_needers);
+      in_needing_sites.insert(in_needing_sites.end(), local.begin(), local.end());
+      if (has_every_term(local))
+        reduce_on(cheapest_root(chunk, near.empty() ? local : near), chunk, local, seeds);
+    }
+    if (near_needers.empty()) near_needers = std::move(in_needing_sites);
     if (seeds.ranks.empty())
       reduce_on(cheapest_root(chunk, near_needers.empty() ? holders : near_needers), chunk, holders,
                 seeds);
@@ -126,7 +165,7 @@ class ChunkRouter {
     return *best;
   }
 
-  /// One holder of each term: in as few domains as is easy, and otherwise the least busy.
+  /// One holder of each term: in as few domains and sites as is easy, and otherwise the least busy.
   [[nodiscard]] std::vector<Rank> choose_terms(Holder root,
                                                const std::vector<Holder>& holders) const {
     std::map<int, std::vector<Rank>> copies_of_term;
@@ -136,14 +175,18 @@ class ChunkRouter {
     }
     std::vector<bool> used(job_.topology.domains());
     used[job_.topology.domain_of(root.rank)] = true;
+    SiteSet sites = 1U << job_.topology.site_of(root.rank);
     std::vector<Rank> chosen;
     for (const auto& [term, copies] : copies_of_term) {
       chosen.push_back(std::ranges::min(copies, {}, [&](Rank rank) {
         const bool known = used[job_.topology.domain_of(rank)];
-        return std::pair{!known, known ? prices_.nvlink(rank, Direction::out)
-                                       : prices_.nic(rank, Direction::out)};
+        const bool far = (sites >> job_.topology.site_of(rank) & 1) == 0;
+        return std::tuple{
+            far, !known,
+            known ? prices_.nvlink(rank, Direction::out) : prices_.nic(rank, Direction::out)};
       }));
       used[job_.topology.domain_of(chosen.back())] = true;
+      sites |= 1U << job_.topology.site_of(chosen.back());
     }
     std::ranges::sort(chosen);
     return chosen;
@@ -186,6 +229,7 @@ Routes route_chunks(const Job& job, const Chunks& chunks, const Tuning& tuning, 
   const std::size_t count = chunks.all.size();
   Routes routes{std::vector<ChunkRoute>(count)};
   const auto is_level = [&] {
+    routes.busy_seconds = prices.busy_seconds();
     return (routes.busiest_seconds = prices.busiest_seconds()) <= 1.003 * horizon;
   };
 

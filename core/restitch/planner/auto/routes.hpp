@@ -21,7 +21,7 @@ struct Stop {
   bool delivers = false;
 };
 
-/// One transfer, of what both stops cover.
+/// One transfer of what both stops cover, or within one rank its copy from the host.
 struct Hop {
   int from = 0;
   int to = 0;
@@ -36,7 +36,8 @@ struct ChunkRoute {
 
 struct Routes {
   std::vector<ChunkRoute> chunks;
-  double busiest_seconds = 0;  // no order of these routes can be faster
+  double busiest_seconds = 0;        // no order of these routes can be faster
+  std::vector<double> busy_seconds;  // by link of Ways
 };
 
 /// Routes each chunk over the cheapest links, then reroutes each in the light of all the others.

@@ -13,6 +13,7 @@
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/planner/auto/pipeline.hpp"
+#include "restitch/planner/auto/ways.hpp"
 
 namespace restitch {
 namespace {
@@ -41,8 +42,10 @@ class AutoSearch {
     const bool barrier = collective && collective->op == CollectiveOp::barrier;
     // On many healthy ranks, routing an all-reduce chunk by chunk is slow and loses to the rails.
     const bool fixed_first = collective && collective->op == CollectiveOp::all_reduce &&
-                             collective->ranks.size() > 128 && !job_.topology.has_faults();
-    if (!barrier && !fixed_first) search_pipelines();
+                             collective->ranks.size() > 128 && !job_.topology.has_faults() &&
+                             !pace_.mixed;
+    if (!barrier && pace_.mixed) search_mixed();
+    if (!barrier && !pace_.mixed && !fixed_first) search_pipelines();
     try_fixed_strategies();
     if (fixed_first && !best_) search_pipelines();
     if (best_) return std::move(*best_);
@@ -133,6 +136,14 @@ class AutoSearch {
     return worth_trying(1 / factor) && try_pipeline(tuning);
   }
 
+  /// Smaller chunks, in rounds of the same length.
+  void try_finer(int factor) {
+    Tuning tuning = tuning_;
+    tuning.chunk_bytes = affordable_chunk(static_cast<double>(tuning.chunk_bytes) / factor);
+    tuning.chunks_per_round *= factor;
+    if (worth_trying(factor)) try_pipeline(tuning);
+  }
+
   /// A port needs several chunks in a round where one peer cannot fill it, or a slow NIC must keep
   /// step.
   [[nodiscard]] int least_chunks_per_round() const {
@@ -193,12 +204,7 @@ class AutoSearch {
       while (try_scaled(2)) continue;
     }
     while (try_scaled(0.5)) continue;
-    for (const int factor : {2, 4}) {
-      Tuning tuning = tuning_;
-      tuning.chunk_bytes = affordable_chunk(static_cast<double>(tuning.chunk_bytes) / factor);
-      tuning.chunks_per_round *= factor;
-      if (worth_trying(factor)) try_pipeline(tuning);
-    }
+    for (const int factor : {2, 4}) try_finer(factor);
     if (pace_.longest_ring == 0 && job_.topology.domains() > 1) {
       Tuning tuning = tuning_;
       tuning.second_copies = true;
@@ -207,6 +213,60 @@ class AutoSearch {
           affordable_chunk(static_cast<double>(tuning.chunk_bytes * tuning_.chunks_per_round) /
                            tuning.chunks_per_round);
       if (worth_trying(tuning.chunks_per_round)) try_pipeline(tuning);
+    }
+  }
+
+  [[nodiscard]] Tuning mixed_tuning(double rounds, int shifts) const {
+    const double round_bytes = pace_.horizon * pace_.rate / std::clamp(rounds, 1.0, 256.0);
+    const double affordable = round_bytes * 2 * first_hops / std::max(1.0, pace_.delivered_bytes);
+    const double per_round =
+        shifts *
+        std::max(1.0, std::floor(std::clamp(affordable, 2.0, pace_.long_latency > 0 ? 16.0 : 4.0) /
+                                 shifts));
+    return {.chunk_bytes = affordable_chunk(std::ceil(round_bytes / per_round)),
+            .chunks_per_round = static_cast<int>(per_round),
+            .in_order = true,
+            .second_copies = pace_.longest_ring > 0,
+            .shifts = shifts};
+  }
+
+  /// Rounds of another length, with chunks of the same size.
+  bool try_rounds(double factor) {
+    Tuning tuning = tuning_;
+    tuning.chunks_per_round = static_cast<int>(tuning.chunks_per_round * factor);
+    return tuning.chunks_per_round > 0 && worth_trying() && try_pipeline(tuning);
+  }
+
+  void search_mixed() {
+    const double latency = pace_.long_latency;
+    const double overhead = std::max(pace_.round_overhead + latency, 1e-9);
+    try_pipeline(tuning_ = mixed_tuning(std::sqrt(pace_.horizon / overhead), 1));
+    if (const int shifts = Ways::most_shifts(job_);
+        shifts > 1 && latency > 10 * pace_.round_overhead) {
+      // A round must be long enough for the shifts to cover each other's waits.
+      for (const auto& [latencies, count] :
+           {std::pair{4, shifts}, {3, shifts}, {6, shifts}, {6, 2}}) {
+        Tuning tuning = mixed_tuning(pace_.horizon / (latencies * latency), count);
+        for (const bool in_order : {true, false}) {
+          tuning.in_order = in_order;
+          if (worth_trying()) try_pipeline(tuning);
+        }
+      }
+    }
+    for (double before = unlimited; best_seconds_ < 0.99 * before;) {
+      before = best_seconds_;
+      try_each(&Tuning::in_order, {true, false});
+      if (!try_rounds(2)) try_rounds(0.5);
+      if (cap_binds_ || !try_scaled(0.5)) {
+        while (try_scaled(2)) continue;
+      }
+      if (pace_.longest_ring > 1)
+        try_each(&Tuning::spread, {Spread::priced, Spread::ring, Spread::tree});
+      if (job_.topology.shares_nics() && tuning_.shifts == 1)
+        try_each(&Tuning::nic_use, {NicUse::gateway, NicUse::split_gateways});
+      try_each(&Tuning::backlog_rounds, {8});
+      try_each(&Tuning::idle_rounds, {2, 6});
+      try_finer(2);
     }
   }
 

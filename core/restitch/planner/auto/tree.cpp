@@ -1,6 +1,6 @@
 #include "restitch/planner/auto/tree.hpp"
 
-#include <ranges>
+#include "restitch/base/error.hpp"
 
 namespace restitch {
 namespace {
@@ -26,12 +26,19 @@ TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning)
                      tuning.nic_use == NicUse::all),
       depth_cost_(spread_ == Spread::tree ? 0.5 : 0.03),
       job_ranks_(job.topology.domains()),
+      domains_in_(job.topology.sites()),
       vertices_in_(job.topology.domains()),
-      has_it_(job.topology.gpus()) {
-  for (const Rank rank : job.workload().ranks)
-    job_ranks_[job.topology.domain_of(rank)].push_back(rank);
-  for (Rank rank = 0; rank < job.topology.gpus(); ++rank)
+      has_it_(job.topology.gpus()),
+      sites_(domains_in_.size()) {
+  for (Rank rank = 0; rank < job.topology.gpus(); ++rank) {
     domain_of_.push_back(job.topology.domain_of(rank));
+    site_of_.push_back(job.topology.site_of(rank));
+  }
+  for (const Rank rank : job.workload().ranks) {
+    std::vector<Rank>& mates = job_ranks_[domain_of_[rank]];
+    if (mates.empty()) domains_in_[site_of_[rank]].push_back(domain_of_[rank]);
+    mates.push_back(rank);
+  }
 }
 
 int TreeGrower::add(Rank rank, int parent, bool wanted) {
@@ -44,7 +51,7 @@ int TreeGrower::add(Rank rank, int parent, bool wanted) {
     vertex.local_depth = local ? above.local_depth + 1 : 0;
     prices_.load(reversed_ ? rank : above.rank, reversed_ ? above.rank : rank, bytes_);
   }
-  if (vertices_in_[domain].empty()) reached_.push_back(domain);
+  if (vertices_in_[domain].empty()) sites_[site_of_[rank]].reached.push_back(domain);
   vertices_in_[domain].push_back(static_cast<int>(vertices_.size()));
   has_it_[rank] = true;
   vertices_.push_back(vertex);
@@ -83,24 +90,24 @@ void TreeGrower::consider_exits(int domain, Rank to, Exit& best) const {
   });
 }
 
-TreeGrower::Exit TreeGrower::cheapest_exit(Rank to) {
+TreeGrower::Exit TreeGrower::cheapest_exit(const Site& site, Rank to) const {
   Exit best;
-  const std::size_t passed_on = reached_.size() - seeded_domains_;
-  const bool first_in_domain = vertices_in_[domain_of_[to]].empty();
-  if (passed_on > 0) consider_exits(reached_.back(), to, best);
-  if (spread_ == Spread::ring && passed_on > 0 && first_in_domain) return best;
+  const std::vector<int>& reached = site.reached;
+  const std::size_t passed_on = reached.size() - site.seeded;
+  const bool joins_ring = vertices_in_[domain_of_[to]].empty() && &site == &sites_[site_of_[to]];
+  if (passed_on > 0) consider_exits(reached.back(), to, best);
+  if (spread_ == Spread::ring && passed_on > 0 && joins_ring) return best;
   // The parents that a chain, and trees of two and four children, would choose.
-  if (passed_on > 1) consider_exits(reached_[reached_.size() - 2], to, best);
-  if (passed_on > 2) consider_exits(reached_[seeded_domains_ + (passed_on - 1) / 2], to, best);
-  if (passed_on > 4) consider_exits(reached_[seeded_domains_ + (passed_on - 1) / 4], to, best);
-  for (std::size_t i = 0; i < std::min(seeded_domains_, seed_window); ++i) {
-    consider_exits(reached_[(turn_ + domain_of_[to] + i) % seeded_domains_], to, best);
-  }
+  if (passed_on > 1) consider_exits(reached[reached.size() - 2], to, best);
+  if (passed_on > 2) consider_exits(reached[site.seeded + (passed_on - 1) / 2], to, best);
+  if (passed_on > 4) consider_exits(reached[site.seeded + (passed_on - 1) / 4], to, best);
+  for (std::size_t i = 0; i < site.seeded && (i < seed_window || best.vertex < 0); ++i)
+    consider_exits(reached[(turn_ + domain_of_[to] + i) % site.seeded], to, best);
   return best;
 }
 
 Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) const {
-  Rank best = -1;
+  Rank best = receivers.front();
   double least = unlimited;
   const auto consider = [&](Rank rank, double cost) {
     if (cost < least) std::tie(best, least) = std::pair{rank, cost};
@@ -117,6 +124,7 @@ Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) co
 }
 
 int TreeGrower::send_over_network(const Exit& exit, Rank to, bool wanted) {
+  if (exit.vertex < 0) throw NotApplicable("no live NIC leads to a rank that needs one");
   return add(to, exit.relay >= 0 ? add(exit.relay, exit.vertex, false) : exit.vertex, wanted);
 }
 
@@ -127,7 +135,8 @@ void TreeGrower::fan_out(const std::vector<Rank>& receivers) {
     // Where NVLink is the limit, the network takes a second copy into the domain.
     const double saved =
         local.cost + prices_.nvlink(rank, in_) - prices_.nic(rank, in_) - relay_cost_;
-    const Exit remote = saved > 0 && second_copies_ ? cheapest_exit(rank) : Exit{};
+    const Exit remote =
+        saved > 0 && second_copies_ ? cheapest_exit(sites_[site_of_[rank]], rank) : Exit{};
     if (remote.cost < saved && remote.relay < 0) {
       send_over_network(remote, rank, true);
     } else {
@@ -140,30 +149,44 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
                                                         const Receivers& receivers, Index bytes,
                                                         int turn, bool reversed) {
   for (const Vertex& vertex : vertices_) has_it_[vertex.rank] = false;
-  for (const int domain : reached_) vertices_in_[domain].clear();
+  for (Site& site : sites_) {
+    for (const int domain : site.reached) vertices_in_[domain].clear();
+    site.reached.clear();
+    site.receivers.clear();
+  }
   vertices_.clear();
-  reached_.clear();
   bytes_ = bytes;
-  turn_ = turn;
   reversed_ = reversed;
   if (reversed) std::swap(out_, in_);
   for (const Rank rank : seeds) add(rank, -1, false);
-  seeded_domains_ = reached_.size();
+  for (Site& site : sites_) site.seeded = site.reached.size();
+  for (const std::vector<Rank>& ranks : receivers)
+    sites_[site_of_[ranks[0]]].receivers.push_back(&ranks);
+  if (sites_.size() == 1) {
+    spread_within(sites_[0], turn);
+  } else {
+    spread_over_sites(seeds, receivers, turn);
+  }
+  if (reversed) std::swap(out_, in_);
+  return vertices_;
+}
 
+void TreeGrower::spread_within(const Site& site, int turn) {
+  turn_ = turn;
   // The ring starts after a seeded domain if one is on it, and otherwise at each domain in turn.
   std::vector<const std::vector<Rank>*> remote;
   std::optional<std::size_t> start;
   int homes = 0;
-  for (const std::vector<Rank>& ranks : receivers) {
-    if (vertices_in_[domain_of_[ranks[0]]].empty()) {
-      remote.push_back(&ranks);
+  for (const std::vector<Rank>* ranks : site.receivers) {
+    if (vertices_in_[domain_of_[ranks->front()]].empty()) {
+      remote.push_back(ranks);
     } else {
       if (turn % ++homes == 0) start = remote.size();
-      fan_out(ranks);
+      fan_out(*ranks);
     }
   }
   if (!start && !remote.empty()) {
-    const int home = reached_[0];
+    const int home = site.reached[0];
     const bool amid =
         domain_of_[remote.front()->front()] < home && home < domain_of_[remote.back()->front()];
     start = amid ? std::ranges::count_if(
@@ -174,15 +197,13 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
     std::ranges::rotate(remote,
                         remote.begin() + static_cast<std::ptrdiff_t>(*start % remote.size()));
     // Where one peer cannot fill a NIC, every other lap of the ring runs backwards.
-    if (nic_caps_pairs_ && turn / receivers.size() % 2 == 1) std::ranges::reverse(remote);
+    if (nic_caps_pairs_ && turn / site.receivers.size() % 2 == 1) std::ranges::reverse(remote);
     turn_ = turn / static_cast<int>(remote.size()) + turn;
   }
   if (spread_ == Spread::priced && remote.size() > 1) {
     // The last domain passes nothing on, which should spare the one that can least afford to.
     const auto exit_price = [&](const std::vector<Rank>* ranks) {
-      return std::ranges::min(
-          job_ranks_[domain_of_[ranks->front()]] |
-          std::views::transform([&](Rank rank) { return prices_.nic(rank, out_); }));
+      return cheapest_nic(domain_of_[ranks->front()], out_);
     };
     const auto dearest = std::ranges::max_element(remote, {}, exit_price);
     if (exit_price(*dearest) > exit_price(remote.back()) + relay_cost_)
@@ -190,11 +211,9 @@ const std::vector<TreeGrower::Vertex>& TreeGrower::grow(std::span<const Rank> se
   }
   for (const std::vector<Rank>* ranks : remote) {
     const Rank entry = cheapest_entry(*ranks, turn_);
-    send_over_network(cheapest_exit(entry), entry, std::ranges::binary_search(*ranks, entry));
+    send_over_network(cheapest_exit(site, entry), entry, std::ranges::binary_search(*ranks, entry));
     fan_out(*ranks);
   }
-  if (reversed) std::swap(out_, in_);
-  return vertices_;
 }
 
 }  // namespace restitch

@@ -5,11 +5,13 @@
 
 #include "restitch/planner/auto/prices.hpp"
 #include "restitch/planner/auto/routes.hpp"
+#include "restitch/planner/auto/site_tree.hpp"
 
 namespace restitch {
 
 /// Grows a tree from the ranks that have something to the ranks that want it, over the cheapest
 /// links, and charges those links. A reduction is the same tree with every edge turned round.
+/// The tree enters each site once, and spreads within a site from what that site has.
 class TreeGrower {
  public:
   struct Vertex {
@@ -39,11 +41,26 @@ class TreeGrower {
     Rank relay = -1;
   };
 
+  /// One site's part in the tree being grown.
+  struct Site {
+    std::vector<int> reached;  // domains, seeded ones first
+    std::size_t seeded = 0;
+    std::vector<const std::vector<Rank>*> receivers;  // by domain
+  };
+
+  void spread_within(const Site& site, int turn);
+  // In tree_sites.cpp.
+  void spread_over_sites(std::span<const Rank> seeds, const Receivers& receivers, int turn);
+  [[nodiscard]] SiteTree route_over_sites(SiteSet have, SiteSet want, int turn) const;
+  [[nodiscard]] std::vector<int> gate_domains(int site, int turn) const;
+  [[nodiscard]] double cheapest_nic(int domain, Direction direction) const;
+  void cross(SiteTree::Edge edge, int turn);
+
   int add(Rank rank, int parent, bool wanted);
   int send_over_network(const Exit& exit, Rank to, bool wanted);
   void fan_out(const std::vector<Rank>& receivers);
   [[nodiscard]] Exit cheapest_in_domain(int domain, Rank to) const;
-  [[nodiscard]] Exit cheapest_exit(Rank to);
+  [[nodiscard]] Exit cheapest_exit(const Site& site, Rank to) const;
   void consider_exits(int domain, Rank to, Exit& best) const;
   [[nodiscard]] double between(Rank from, Rank to) const {
     return reversed_ ? prices_.between(to, from) : prices_.between(from, to);
@@ -58,13 +75,14 @@ class TreeGrower {
   double depth_cost_;
   std::vector<std::vector<Rank>> job_ranks_;  // by domain
   std::vector<int> domain_of_;
+  std::vector<int> site_of_;                  // by rank
+  std::vector<std::vector<int>> domains_in_;  // of the job, by site
 
   // Of the tree being grown.
   std::vector<Vertex> vertices_;
   std::vector<std::vector<int>> vertices_in_;  // by domain
   std::vector<bool> has_it_;                   // by rank
-  std::vector<int> reached_;                   // domains, seeded ones first
-  std::size_t seeded_domains_ = 0;
+  std::vector<Site> sites_;
   Index bytes_ = 0;
   int turn_ = 0;
   bool reversed_ = false;

@@ -34,6 +34,7 @@ struct Tuning {
   bool in_order = false;
   bool second_copies = true;  // whether the network may relieve NVLink
   int idle_rounds = 2;        // see Builder::finish
+  int shifts = 1;             // see Ways
 
   auto operator<=>(const Tuning&) const = default;
 };
