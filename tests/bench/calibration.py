@@ -21,12 +21,13 @@ PRESETS = {
     "oke_0": "a100",
     "oke_1": "mi300x",
 }
-# Collective, nodes and GPUs in a node, of the logs whose names do not say.
+# Collective, nodes and GPUs in a node, of the logs whose names do not say, or mislead.
 SHAPES = {
     "dranet_b200_0": ("all_gather", 1, 2),
     "dranet_b200_2": ("all_gather", 2, 1),
     "dranet_b200_2x8_ag": ("all_gather", 2, 8),
     "dranet_h200_mpi_0": ("all_reduce", 2, 1),
+    "oci_gb200_ar_18n": ("all_reduce", 16, 4),  # its bus bandwidth is that of 64 ranks
     "oke_0": ("all_reduce", 2, 8),
     "oke_1": ("all_reduce", 2, 8),
 }
