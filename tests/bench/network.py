@@ -23,7 +23,7 @@ HUB = PREFIX + "hub"
 SUBNET = "10.77.0.0/24"
 NODES = [f"10.77.0.{host}" for host in (1, 2, 3, 4)]
 MBIT = 200
-SITE_MBIT = 50  # between the first two nodes and the last two
+SITE_MBIT = 100  # between the first two nodes and the last two
 TIE = 1.02  # predictions this close rank neither strategy first
 STRATEGIES = ["direct", "gather-broadcast", "auto"]
 
