@@ -58,6 +58,8 @@ if(RESTITCH_SIM)
   endfunction()
   restitch_python_tests(python RESTITCH_PYTHON docs replay report schema package layouts megatron sync
                         failure)
+  # Other work could make a rank miss its short time-out.
+  set_tests_properties(python.failure PROPERTIES RUN_SERIAL ON)
   # That interpreter also has an older PyTorch, and transformers 4.
   restitch_python_tests(vllm RESTITCH_VLLM_PYTHON layouts vllm_families vllm_live)
   if(PROJECT_IS_TOP_LEVEL AND NOT RESTITCH_SANITIZE)

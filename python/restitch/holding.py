@@ -24,7 +24,7 @@ Shapes = Mapping[str, Any]
 
 WHOLE = "whole:"  # begins the name of a buffer in which a tensor waits for the loader
 
-_loaded: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_loaded: Any = WeakIdKeyDictionary()
 
 
 def checkpoint_of(shapes: Shapes) -> Checkpoint:

@@ -68,10 +68,12 @@ def _plan(scenario: Json, layouts: list[dict[str, bytes]], timeout: float) -> di
         except Error as error:
             # The planner counts ranks within a side, but names the file.
             file = rf"{re.escape(name)}/\w+/rank-(\d+)\.json"
-            message = re.sub(rf"^{re.escape(name)}/live\.json(:\d+)?: ", "", str(error))
+            message = re.sub(
+                rf"^{re.escape(name)}/live\.json(:\d+)?: (\S+\.layout: )?", "", str(error)
+            )
             message = re.sub(rf" \({file}\)$", "", message)
             blamed = re.search(file, message)
-            message = re.sub(rf"{file}(: rank \d+)?", r"rank \1", message)
+            message = re.sub(rf"{file}(:\d+)?(: rank \d+)?", r"rank \1", message)
             raise Error(f"no plan: {message}", (int(blamed[1]) if blamed else 0,)) from None
         made = {f.name: zlib.compress(f.read_bytes(), 1) for f in (folder / "out").iterdir()}
         return made | {"report": json.dumps(report).encode()}

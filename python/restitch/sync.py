@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import functools
+import gc
 import json
 import os
 import time
@@ -57,7 +58,7 @@ def connect(
         timeout = timeout.total_seconds()
     team = Team(address, rank, world_size, timeout)
     models = {"source": source, "target": target}
-    with _plain_errors(), team.sharing_errors():
+    with _no_collection(), _plain_errors(), team.sharing_errors():
         given = [side for side in planning.SIDES if models[side] is not None]
         own = {"size": world_size, "host": host or this_host(), "sides": given}
         members = team.meet("connect", own, since=team.began)
@@ -122,13 +123,25 @@ def _find_layouts(
 
 
 @contextlib.contextmanager
-def _plain_errors(half_written: bool | None = None) -> Iterator[None]:
+def _no_collection() -> Iterator[None]:
+    """A layout is a great many small objects, which would set off one search for cycles after
+    another through all of a trainer's."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def _plain_errors(half_written: bool = False) -> Iterator[None]:
     try:
         yield
     except Verdict as verdict:
-        state = "may be half written" if half_written else "is unchanged"
-        message = f"{verdict}. The target {state}."
-        raise Error(message, verdict.ranks, bool(half_written)) from verdict.__cause__
+        message = f"{verdict}. The target {'may be half written' if half_written else 'is intact'}."
+        raise Error(message, verdict.ranks, half_written) from verdict.__cause__
 
 
 class Sync:
@@ -212,7 +225,7 @@ class Sync:
         return self._compare()
 
     def _compare(self) -> int:
-        with self._failing(half_written=False, checking=True):
+        with self._failing(half_written=False):
             self._check = self._check or Check(self._team, self._sides)
             checked, mismatch = self._check.run()
         if mismatch is not None:
@@ -249,12 +262,12 @@ class Sync:
         self.close()
 
     @contextlib.contextmanager
-    def _failing(self, half_written: bool, checking: bool = False) -> Iterator[None]:
+    def _failing(self, half_written: bool) -> Iterator[None]:
         """A failure within ends the sync, on all ranks."""
         if (earlier := self._failure) is not None:
             raise Error(str(earlier), earlier.ranks, earlier.half_written)
         try:
-            with _plain_errors(None if checking else half_written), self._team.sharing_errors():
+            with _plain_errors(half_written), self._team.sharing_errors():
                 yield
         except BaseException as error:
             if isinstance(error, Error):

@@ -71,7 +71,7 @@ def refresh_derived(model: torch.nn.Module, dtype: torch.dtype) -> None:
     with torch.inference_mode():
         for module in model.modules():
             for owner in (module, getattr(module, "impl", None)):
-                kept = {n: vars(owner)[n] for n in ("W_UV", "W_UK_T") if hasattr(owner, n)}
+                kept = {n: getattr(owner, n) for n in ("W_UV", "W_UK_T") if hasattr(owner, n)}
                 if kept:
                     owner.process_weights_after_loading(dtype)  # type: ignore[operator,union-attr]
                 for name, tensor in kept.items():
