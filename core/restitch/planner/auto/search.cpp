@@ -268,6 +268,16 @@ class AutoSearch {
       try_each(&Tuning::idle_rounds, {2, 6});
       try_finer(2);
     }
+    // Where the effort ran out far from the floor, the lanes may need more slack or longer rounds.
+    const auto try_last = [&](auto change) {
+      if (!best_ || best_seconds_ < 1.1 * pace_.horizon || last_size_ > most_effort / 4) return;
+      Tuning tuning = tuning_;
+      change(tuning);
+      try_pipeline(tuning);
+    };
+    try_last([](Tuning& tuning) { tuning.idle_rounds = tuning.backlog_rounds = 8; });
+    try_last([](Tuning& tuning) { tuning.in_order = !tuning.in_order; });
+    try_last([](Tuning& tuning) { tuning.chunks_per_round *= 2; });
   }
 
   void try_fixed_strategies() {
