@@ -1,10 +1,16 @@
 """Whole models: `auto` against the floor and the baselines, and the cost of planning them."""
 
+import json
+import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 
-from harness import ROOT, Json, Targets, print_table, restitch
+from harness import BIN, ROOT, Json, Targets, print_table, restitch
 
 SCENARIOS = ROOT / "scenarios" / "models"
+CONFIGS = ROOT.parent / "shared" / "models" / "current"
 ON_IDEAL = ["llama-70b", "qwen3-235b", "deepseek-v3", "kimi-k2", "qwen3-30b-colocated"]
 BASELINES = ["etha", "direct", "gather-broadcast", "stripe-gather", "nccl-m2n"]
 
@@ -58,10 +64,72 @@ def cost(targets: Targets) -> None:
     print_table(["DeepSeek-V3", "Time / floor", "CPU time", "Peak memory", "Target"], rows)
 
 
+def refusal(scenario: Json, command: str = "layout") -> str:
+    """What the program says against a scenario; nothing where it takes it."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(scenario, file)
+        file.flush()
+        words = [str(BIN / "restitch"), command, file.name]
+        return subprocess.run(words, capture_output=True, text=True, check=False).stderr
+
+
+def on_128_gpus(config: Path, trainer: Json) -> Json:
+    """To engines of the largest TP up to 8 that the model allows."""
+    for tp in (8, 4, 2, 1):
+        target = {"framework": "vllm", "gpus": 128, "tp": tp}
+        sync = {"model": str(config), "source": {"gpus": 128, **trainer}, "target": target}
+        if "must divide" not in refusal({"weight_sync": sync}):
+            break
+    return {"weight_sync": sync}
+
+
+def configs(targets: Targets, pattern: str) -> None:
+    """Every published config, from FSDP2 and from Megatron. Prints the slowest runs."""
+    files = sorted(CONFIGS.glob(f"{pattern}.json"))
+    if not files:
+        print(f"skipped: no config.json files in {CONFIGS}\n")
+        return
+    runs, refused = [], []
+    for config in files:
+        megatron = {"framework": "megatron", "tp": 2, "etp": 1, "ep": 8}
+        message = refusal(on_128_gpus(config, megatron))
+        if "unknown architecture" in message:
+            refused.append(config.stem)
+            continue
+        if "needs routed experts" in message:
+            megatron["ep"] = 1
+        for trainer in ({"framework": "fsdp2"}, megatron):
+            label = f"{config.stem} from {trainer['framework']}"
+            run = restitch("run", on_128_gpus(config, trainer))
+            runs.append((run.cpu_s, run.peak_bytes / 1e9, label))
+            targets.at_most(f"{label}, CPU seconds", run.cpu_s, 15)
+            targets.at_most(f"{label}, GB", run.peak_bytes / 1e9, 2)
+    print(f"{len(files) - len(refused)} configs open. Refused by name: {', '.join(refused)}\n")
+    slowest = sorted(runs, reverse=True)[:5]
+    rows = [[label, f"{cpu:.1f} s", f"{gb:.2f} GB", "15 s, 2 GB"] for cpu, gb, label in slowest]
+    print_table(["128 GPUs a side", "CPU time", "Peak memory", "Target"], rows)
+
+
+def impossible_cap(targets: Targets) -> None:
+    """No plan quantises a block of 32 KiB within 1 KiB."""
+    scenario = restitch("example", "recipes/nemo-rl-deepseek-v3").json
+    scenario["options"] = {"extra_memory": "1 KiB"}
+    start = time.monotonic()
+    message = refusal(scenario, "run")
+    seconds = time.monotonic() - start
+    print(f"An impossible cap is refused in {seconds:.1f} s: {message}")
+    targets.at_most("an impossible cap, plans made", "extra_memory" not in message, 0)
+    targets.at_most("an impossible cap, seconds", seconds, 5)
+
+
 def main() -> None:
+    """An argument is a pattern for the names of the configs to run, and runs only those."""
     targets = Targets()
-    quality(targets)
-    cost(targets)
+    if len(sys.argv) == 1:
+        quality(targets)
+        cost(targets)
+    configs(targets, sys.argv[1] if len(sys.argv) > 1 else "*")
+    impossible_cap(targets)
     targets.finish()
 
 

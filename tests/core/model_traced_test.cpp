@@ -162,7 +162,7 @@ TEST_P(TracedLayouts, AreReproducedFromTheirOrigin) {
 
 INSTANTIATE_TEST_SUITE_P(Frameworks, TracedLayouts,
                          testing::Values(std::pair("fsdp2", 6), std::pair("megatron", 13),
-                                         std::pair("torchtitan", 19), std::pair("vllm", 37)),
+                                         std::pair("torchtitan", 19), std::pair("vllm", 51)),
                          [](const auto& point) { return point.param.first; });
 
 }  // namespace

@@ -52,6 +52,7 @@ models:
                intermediate_size: 6144, num_experts: 128, moe_intermediate_size: 768}
   - &qwen3_235 {<<: *qwen3_30, name: Qwen3-235B-A22B, num_hidden_layers: 94, hidden_size: 4096, num_attention_heads: 64,
                 intermediate_size: 12288, moe_intermediate_size: 1536}
+  - {<<: *qwen3_30, name: Qwen3-Coder-30B-A3B}
   - {<<: *qwen3_30, name: Qwen3-Coder-480B-A35B, num_hidden_layers: 62, hidden_size: 6144, num_attention_heads: 96, num_key_value_heads: 8,
      intermediate_size: 8192, num_experts: 160, moe_intermediate_size: 2560}
   - {<<: *qwen3_30, name: Qwen3-Next-80B-A3B, model_type: qwen3_next, num_attention_heads: 16, num_key_value_heads: 2, head_dim: 256,

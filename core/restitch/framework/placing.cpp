@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include "restitch/framework/deployment.hpp"
-#include "restitch/framework/shards.hpp"
+#include "restitch/framework/layouts.hpp"
 #include "restitch/framework/stages.hpp"
 
 namespace restitch::framework {
@@ -18,38 +16,6 @@ using family::replaced;
 using family::StoredPart;
 using family::Weight;
 
-constexpr std::string_view local_expert = "{local_expert}";
-
-/// The positions of a stage's mesh that have the same share of a kind of parameter.
-struct Holders {
-  Share share;
-  std::vector<Index> positions;
-  std::shared_ptr<const Slice> slice;
-  bool zeros = false;  // in place of the values
-};
-
-/// A buffer that has a weight, on each rank of a pipeline stage.
-struct Home {
-  int kind = 0;
-  int stage = 0;
-  std::string name;
-
-  auto operator<=>(const Home&) const = default;
-};
-
-/// All that a layout depends on. The homes' names are the shards' suffixes.
-struct LayoutKey {
-  std::vector<Home> homes;
-  const StoredPart* part = nullptr;
-  int member = 0;
-  int expert = -1;
-  bool apart = false;
-  bool stacked = false;  // the buffer
-  const Rule* rule = nullptr;
-
-  auto operator<=>(const LayoutKey&) const = default;
-};
-
 class Placer {
  public:
   Placer(const Deployment& side, const Degrees& degrees, const std::vector<Rank>& ranks)
@@ -58,10 +24,7 @@ class Placer {
         framework_(*side.framework),
         degrees_(degrees),
         layout_{ranks},
-        holders_(model_.kinds.size()) {
-    for (Index stage = 0; stage < degrees.pp; ++stage) {
-      meshes_.push_back(framework_.stage_mesh(degrees, ranks, stage));
-    }
+        layouts_(model_, framework_, degrees, ranks) {
     for (const Index layers : split_layers(model_, framework_, degrees)) {
       first_layers_.push_back(std::ssize(stage_of_layer_));
       stage_of_layer_.insert(stage_of_layer_.end(), layers,
@@ -102,7 +65,7 @@ class Placer {
     const std::size_t codes = layout_.tensors.size();
     for (const StoredPart& part : format.parts) {
       try {
-        if (format.fp8() && holders_of(homes[0].kind)[0].share.flat.parts > 1 && rule == nullptr) {
+        if (format.fp8() && layouts_.first_share(homes[0].kind).flat.parts > 1 && rule == nullptr) {
           throw SplitBlock("each rank would hold a run of the flattened elements");
         }
         layout_.tensors.push_back({family::part_name(weight.name, part.word),
@@ -150,10 +113,11 @@ class Placer {
     if (rule->ranks.empty()) {
       rule->node.fail("a list of tensors does not say which stage has this one; give its `ranks`");
     }
-    const auto found = std::ranges::find_if(meshes_, [&](const Mesh& mesh) {
+    const auto found = std::ranges::find_if(layouts_.meshes(), [&](const Mesh& mesh) {
       return std::ranges::count(mesh.ranks, rule->ranks.front()) != 0;
     });
-    return found != meshes_.end() ? static_cast<int>(found - meshes_.begin()) : 0;
+    return found != layouts_.meshes().end() ? static_cast<int>(found - layouts_.meshes().begin())
+                                            : 0;
   }
 
   /// The first is that of the weight's own stage.
@@ -165,7 +129,7 @@ class Placer {
     if (weight.expert >= 0) {
       own.name = replaced(std::move(own.name), "{expert}", std::to_string(weight.expert));
       if (own.name.find(local_expert) != std::string::npos) {
-        const Index count = holders_of(parameter.kind)[0].share.experts.count;
+        const Index count = layouts_.first_share(parameter.kind).experts.count;
         own.name = replaced(own.name, local_expert, std::to_string(weight.expert % count));
       }
     }
@@ -207,159 +171,11 @@ class Placer {
     const bool stacked = form.experts > 0 && (apart ? form.stacked : !by_expert);
     const bool same_for_all =
         rule != nullptr ||
-        (!stacked && holders_of(homes[0].kind)[0].share.experts.count == form.experts);
-    const auto [entry, fresh] =
-        layouts_.try_emplace(LayoutKey{std::move(homes), &part, weight.member,
-                                       same_for_all ? -1 : weight.expert, apart, stacked, rule});
-    if (fresh) {
-      const StoredTensor tensor{form, part};
-      entry->second = rule != nullptr ? rule_layout(entry->first, tensor, weight)
-                                      : framework_layout(entry->first, tensor);
-    }
-    return {entry->second, dtype, std::move(prefix)};
-  }
-
-  const std::vector<Holders>& holders_of(int kind) {
-    std::vector<Holders>& holders = holders_[kind];
-    if (!holders.empty()) return holders;
-    const Form& form = model_.kinds[kind].members[0];
-    const Cut cut = framework_.cut(degrees_, form);
-    const Slicer slicer(model_.kinds[kind], cut);
-    std::map<std::pair<Share, bool>, std::size_t> places;
-    std::map<std::pair<Index, Part>, std::shared_ptr<const Slice>> slices;
-    for (Index position = 0; position < std::ssize(meshes_[0].ranks); ++position) {
-      Share share = framework_.share(degrees_, form, position);
-      const bool zeros = form.first_rank_only && share.index != 0;
-      share.index %= cut.parts;
-      const auto [place, fresh] = places.try_emplace({share, zeros}, holders.size());
-      if (fresh) {
-        auto& slice = slices[{share.index, share.rows}];
-        if (!slice) {
-          slice = std::make_shared<const Slice>(
-              slicer.slice(share.index, share.rows, keeps_transposed(form) ? 1 : 0));
-        }
-        holders.push_back({share, {}, slice, zeros});
-      }
-      holders[place->second].positions.push_back(position);
-    }
-    return holders;
-  }
-
-  [[nodiscard]] bool keeps_transposed(const Form& form) const {
-    return form.transposed && framework_.wraps_transformers();
-  }
-
-  /// Empty unless the parameter is a DTensor that is just this tensor.
-  [[nodiscard]] std::vector<Placement> placements_of(const LayoutKey& key,
-                                                     const StoredTensor& tensor) const {
-    const Form& form = tensor.form;
-    const StoredPart& part = tensor.part;
-    const bool plain = key.homes.size() == 1 && !key.stacked && !form.stacked && !form.transposed &&
-                       model_.kinds[key.homes[0].kind].members.size() == 1 && form.copies == 1 &&
-                       form.segments.size() == 1 && form.interleave == 0 &&
-                       form.rotary == family::Rotary::none && part.rows == 1 && part.columns == 1;
-    if (!plain || framework_.placements == nullptr || (form.shape.empty() && framework_.chunks)) {
-      return {};
-    }
-    return framework_.placements(degrees_, form);
-  }
-
-  LayoutPtr framework_layout(const LayoutKey& key, const StoredTensor& tensor) {
-    if (std::vector<Placement> placements = placements_of(key, tensor); !placements.empty()) {
-      Mesh mesh = meshes_[key.homes[0].stage];
-      mesh.placements = std::move(placements);
-      return pool_.on_mesh(tensor.shape(), mesh);
-    }
-    std::vector<Shard> shards;
-    for (const Home& home : key.homes) {
-      for (const Holders& holders : holders_of(home.kind)) {
-        const Experts& experts = holders.share.experts;
-        if (key.expert >= 0 ? !experts.place_of(key.expert)
-                            : tensor.form.stacked && experts.count == 0) {
-          continue;
-        }
-        std::vector<Rank> ranks;
-        for (const Index position : holders.positions) {
-          ranks.push_back(meshes_[home.stage].ranks[position]);
-        }
-        try {
-          add_shards(shards, key, tensor, home, holders, ranks);
-        } catch (const SplitBlock& split) {
-          throw SplitBlock(fmt::format("rank {} {}", ranks.front(), split.what()));
-        }
-      }
-    }
-    return pool_.of_shards(tensor.shape(), std::move(shards));
-  }
-
-  void add_shards(std::vector<Shard>& shards, const LayoutKey& key, const StoredTensor& tensor,
-                  const Home& home, const Holders& holders, const std::vector<Rank>& ranks) {
-    const Kind& kind = model_.kinds[home.kind];
-    const Form& form = tensor.form;
-    const Experts& experts = holders.share.experts;
-    auto& slice = stored_[{holders.slice.get(), key.part, key.apart ? key.member : -1}];
-    if (!slice) {
-      slice = stored_slice(
-          key.apart && !form.padded ? alone(*holders.slice, key.member) : *holders.slice, kind,
-          tensor.part);
-    }
-    const bool transposed = tensor.part.transposed.value_or(keeps_transposed(form));
-    const Index buffers = form.stacked && !key.stacked ? experts.count : 1;
-    for (Index buffer = 0; buffer < buffers; ++buffer) {
-      const Index expert = experts.first + buffer * experts.step;
-      Stacking stacking{.experts = {expert, 1}};
-      if (key.stacked) {
-        stacking = {true, experts.count, form.stacked ? 0 : *experts.place_of(key.expert), experts};
-      }
-      Shard shard = shard_of_slice(tensor, *slice, key.member, stacking, transposed);
-      if (holders.zeros) {
-        shard.tiles.clear();
-        shard.padding = {{0, shard.buffer_elements}};
-      }
-      if (holders.share.flat.parts > 1) {
-        const bool ends_buffer = key.apart || (key.member + 1 == std::ssize(kind.members) &&
-                                               (key.expert < 0 || key.expert + 1 == form.experts));
-        shard = flat_part(shard, holders.share.flat, ends_buffer);
-        if (key.expert >= 0 && shard.tiles.empty() && shard.padding.empty()) continue;
-      }
-      shard.ranks = ranks;
-      shard.buffer_suffix = replaced(home.name, local_expert, std::to_string(buffer));
-      shards.push_back(std::move(shard));
-    }
-  }
-
-  /// Placements that are fewer than the mesh's dims are those of its last dims.
-  LayoutPtr rule_mesh_layout(const Rule& rule, const Weight& weight, Mesh mesh) {
-    if (!rule.ranks.empty()) mesh = {.shape = {std::ssize(rule.ranks)}, .ranks = rule.ranks};
-    if (!rule.mesh.empty()) mesh.shape = rule.mesh;
-    if (volume(mesh.shape) != std::ssize(mesh.ranks)) {
-      rule.node.at("mesh").fail(fmt::format("the mesh [{}] needs {} ranks, but {} has {}",
-                                            fmt::join(mesh.shape, ", "), volume(mesh.shape),
-                                            rule.ranks.empty() ? "a pipeline stage" : "the rule",
-                                            mesh.ranks.size()));
-    }
-    mesh.placements = *rule.placements;
-    while (mesh.placements.size() < mesh.shape.size()) {
-      mesh.placements.insert(mesh.placements.begin(), Placement{});
-    }
-    try {
-      return pool_.on_mesh(weight.shape, mesh);
-    } catch (const InputError& error) {
-      rule.node.fail(fmt::format("for the tensor {} on the mesh [{}]: {}", weight.name,
-                                 fmt::join(mesh.shape, ", "), error.what()));
-    }
-  }
-
-  LayoutPtr rule_layout(const LayoutKey& key, const StoredTensor& tensor, const Weight& weight) {
-    LayoutPtr layout = rule_mesh_layout(*key.rule, weight, meshes_[key.homes[0].stage]);
-    if (key.homes.size() > 1) {
-      std::vector<Shard> shards = layout->shards();
-      const LayoutPtr copy = rule_mesh_layout(*key.rule, weight, meshes_[key.homes[1].stage]);
-      shards.insert(shards.end(), copy->shards().begin(), copy->shards().end());
-      layout = std::make_shared<const Layout>(weight.shape, std::move(shards), layout->reduction());
-    }
-    const bool itself = tensor.part.rows == 1 && tensor.part.columns == 1;
-    return itself ? layout : packed_part_layout(tensor, *layout);
+        (!stacked && layouts_.first_share(homes[0].kind).experts.count == form.experts);
+    const LayoutKey key{
+        std::move(homes), &part, weight.member, same_for_all ? -1 : weight.expert, apart,
+        stacked,          rule};
+    return {layouts_.of(key, weight), dtype, std::move(prefix)};
   }
 
   const Deployment& side_;
@@ -368,15 +184,10 @@ class Placer {
   const Degrees& degrees_;
   const StoredPart itself_{"weight"};
   SideLayout layout_;
+  Layouts layouts_;
 
-  std::vector<Mesh> meshes_;         // by pipeline stage
   std::vector<Index> first_layers_;  // by virtual stage
   std::vector<int> stage_of_layer_;  // virtual
-
-  std::vector<std::vector<Holders>> holders_;  // by kind
-  std::map<std::tuple<const Slice*, const StoredPart*, int>, std::optional<Slice>> stored_;
-  std::map<LayoutKey, LayoutPtr> layouts_;
-  LayoutPool pool_;
 };
 
 }  // namespace

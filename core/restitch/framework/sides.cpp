@@ -88,6 +88,9 @@ class Sides {
             "{}. To plan without it, give the target a `dtype` such as bfloat16", unknown.what()));
       }
       note("In the config, {}; the scenario's own dtypes are used instead.", unknown.format);
+    } catch (const InputError&) {
+      if (!may_be_unknown) throw;
+      note("The config's quantization_config cannot be read; the scenario's own dtypes are used.");
     }
     for (const auto* side : {&from_, &to_}) {
       if (!*side || (*side)->launch_quantization.empty()) continue;

@@ -3,7 +3,7 @@ version: 1
 extends: gemma3_text
 model_types: [gemma3]
 architectures: [Gemma3ForConditionalGeneration]
-read: [vllm]
+checked: [vllm]
 keys:
   vision_config.num_hidden_layers: 12
   vision_config.hidden_size: 768

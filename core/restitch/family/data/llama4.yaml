@@ -3,7 +3,7 @@ version: 1
 extends: llama4_text
 model_types: [llama4]
 architectures: [Llama4ForConditionalGeneration]
-read: [vllm]
+checked: [vllm]
 keys:
   vision_config.num_hidden_layers: 34
   vision_config.hidden_size: 768

@@ -3,7 +3,7 @@ version: 1
 extends: decoder
 model_types: [phi3]
 architectures: [Phi3ForCausalLM]
-read: [vllm]
+checked: [vllm]
 values: {qkv_bias: false}
 blocks:
   attention:
