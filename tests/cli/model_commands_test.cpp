@@ -65,6 +65,41 @@ TEST_F(ModelCommands, ASavedPlanNeedsNoConfigFile) {
             2 * (2 * 4 * 8 + 2 * 2 * 8 + 3 * 8 * 8 + 2 * 8) + 2 * 300 * 8 + 8);
 }
 
+TEST_F(ModelCommands, TheReportSaysWhatWasNeverChecked) {
+  EXPECT_THAT(restitch({"run", file, "--set", "weight_sync.target.framework=sglang"}).out,
+              ContainsRegex("llama in sglang was read from source"));
+}
+
+// Each of the ten recipes, at one place that its launch flags decide.
+TEST_F(ModelCommands, RecipesHoldWhatTheirFlagsSay) {
+  struct Case {
+    std::string recipe, tensor, side, rank, box;
+  };
+  const std::string norm = "input_layernorm.weight";
+  const std::string q = "model.layers.0.self_attn.q_proj.";
+  const std::string expert = "model.layers.0.mlp.experts.";
+  for (const Case& c : std::vector<Case>{
+           {"verl-qwen3-8b", q + "weight", "target", "7", "[[2048, 4096], [0, 4096]]"},
+           {"verl-deepseek-v3", "model.layers.55." + norm, "source", "88", "[[0, 7168]]"},
+           {"verl-qwen2.5-vl-7b", "visual.blocks.0.attn.proj.weight", "target", "1",
+            "[[0, 1280], [640, 1280]]"},
+           {"slime-glm-4.5", q + "bias", "target", "41", "[[1536, 3072]]"},
+           {"slime-qwen3-235b", expert + "4.up_proj.weight_scale_inv", "target", "97",
+            "[[0, 12], [0, 32]]"},
+           {"nemo-rl-qwen3-30b", expert + "16.up_proj.weight", "source", "1",
+            "[[0, 768], [0, 2048]]"},
+           {"nemo-rl-deepseek-v3", "model.layers.3." + norm, "source", "16", "[[0, 7168]]"},
+           {"openrlhf-llama-70b", q + "weight", "source", "1", "[[1024, 2048], [0, 8192]]"},
+           {"prime-rl-qwen3-30b", expert + "24.up_proj.weight", "source", "9",
+            "[[0, 768], [0, 2048]]"},
+           {"skyrl-qwen3-235b-lora", q + "lora_B.weight", "target", "17",
+            "[[512, 1024], [0, 128]]"}}) {
+    Json layout =
+        restitch({"layout", "recipes/" + c.recipe, "--tensor", c.tensor, "--json"}).json();
+    EXPECT_EQ(layout[c.side][c.rank][0]["box"], Json::parse(c.box)) << c.recipe;
+  }
+}
+
 // OpenRLHF issue 647: 200 tensors of 4 GB in all, from 4 ranks to 4, each with a NIC of 1 GB/s.
 TEST_F(ModelCommands, OpenRlhf647TheRootAndTheHostAreTheBottlenecks) {
   std::string tensors;

@@ -237,6 +237,21 @@ TEST(ModelShrink, KeepsEveryKindOfWeightAndWholeBlocks) {
   EXPECT_EQ(tensor_named(workload, "model.layers.1.mlp.experts.3.up_proj.weight").shape()[0], 256);
 }
 
+TEST(ModelShrink, KeepsEverySortOfLayerAndFollowsLaunchFlags) {
+  const Workload workload = shrunk_workload(
+      weight_sync_text("{from: Qwen3.5-4B, num_hidden_layers: 16}",
+                       "framework: megatron, gpus: 2, args: --pipeline-model-parallel-size 2 "
+                       "--decoder-last-pipeline-num-layers 9",
+                       "framework: vllm, gpus: 2, args: -tp 2 --dtype half"),
+      1e-6);
+  EXPECT_LT(workload.model->parameters, 10'000);
+  const Tensor& attention =
+      tensor_named(workload, "model.language_model.layers.3.self_attn.o_proj.weight");
+  EXPECT_EQ(attention.stage, 1);
+  EXPECT_EQ(attention.target.dtype, DType::float16);
+  EXPECT_EQ(attention.target.layout->cells().size(), 2U);
+}
+
 TEST(ModelShrink, ShrinksAListOfTensors) {
   const std::string fsdp = "framework: fsdp2, gpus: 2";
   const Workload workload = shrunk_workload(

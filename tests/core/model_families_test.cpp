@@ -163,6 +163,14 @@ TEST(ModelFamilies, ChangesReachIntoTheTextAndVisionConfigs) {
               HasSubstr("'X' is not a kind of layer"));
 }
 
+TEST(ModelFamilies, OnlyAWholePastedConfigMayHaveUnknownKeys) {
+  EXPECT_THAT(error_of([] { model_named(tiny_model("llama", "mlp_bais: true")); }),
+              HasSubstr("did you mean 'mlp_bias'"));
+  EXPECT_EQ(model_named(tiny_model("llama", "architectures: [LlamaForCausalLM], use_cache: true"))
+                .weights.size(),
+            12U);
+}
+
 TEST(ModelFamilies, ExpressionsArePythons) {
   const family::Family own = family::read_family(parse_document(
       "{version: 1, keys: {a: , list: [4, 5], absent: }, values: {twice: 2 * a, loop: loop}}",

@@ -86,6 +86,17 @@ TEST(ModelFormats, Fp8ByTensorHasOneScaleForEachAndAnyCut) {
   EXPECT_EQ(held_named(side, v).scaling, (Scaling{v + "_scale", 1024, 5120}));
   EXPECT_EQ(place_on(side, v + "_scale", 9),
             "model.layers.0.self_attn.qkv_proj.weight_scale[3]: []@2");
+  const Workload workload = weight_sync_of(model, "framework: megatron, gpus: 8, tp: 8", engine);
+  EXPECT_EQ(workload.quantizations.size(), 64U * 7);
+  EXPECT_THAT(workload.notes, Contains(HasSubstr("scales of activations")));
+}
+
+TEST(ModelBugReport, NemoRl3294Mxfp8HasAByteFor32Values) {
+  const JobPtr job = job_of(
+      weight_sync_text(quantised(small_qwen, "quant_method: mxfp8, weight_block_size: [1, 32]"),
+                       "framework: megatron, gpus: 1",
+                       "framework: vllm, gpus: 1, dtype: float8_e4m3fn", "quantize: source"));
+  EXPECT_EQ(job->demand.needed_bytes(), 16'488'960);
 }
 
 std::string compressed(const std::string& weights) {
@@ -173,6 +184,24 @@ TEST(ModelFormats, OthersThanFp8TravelAsTheSourcesBytes) {
           .notes,
       Contains(AllOf(HasSubstr("planned unquantised: in megatron"),
                      HasSubstr("8 columns from 0 to 8"))));
+}
+
+TEST(ModelFormats, AStackOfExpertsIsQuantisedOneByOne) {
+  const JobPtr job = job_of(weight_sync_text(
+      tiny_model("llama4_text", "head_dim: 4, num_local_experts: 2, weight_block_size: [2, 2]"),
+      "framework: megatron, gpus: 2, ep: 2",
+      "framework: vllm, gpus: 2, tp: 2, dtype: fp8, rules: [{match: '*self_attn*', dtype: bf16}]",
+      "quantize: source, only: '*.experts.*'"));
+  EXPECT_EQ(job->demand.needed_bytes(), 2 * 3 * (64 + 16 * 4));
+  // The checkpoint has [in, out]. Rank 3 has the second half of gate and of up, as [experts, out,
+  // in].
+  const Shard& scales =
+      *tensor_named(job->workload(), "model.layers.0.feed_forward.experts.gate_up_proj_scale_inv.1")
+           .target.layout->shard_of(3);
+  EXPECT_EQ(scales.buffer_shape, (Shape{2, 4, 4}));
+  EXPECT_EQ(scales.tiles[1].box, (Box{{0, 4}, {6, 8}}));
+  EXPECT_EQ(scales.tiles[1].offset, 16 + 8);
+  EXPECT_EQ(naive_run(make_plan(job, "auto")), "");
 }
 
 TEST(ModelFormats, AnUnknownOneIsNamedAndNeverGuessed) {

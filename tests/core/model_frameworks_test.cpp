@@ -282,10 +282,10 @@ TEST(ModelNotes, SayWhatWasAssumedAndWhatWasNeverChecked) {
   EXPECT_THAT(
       notes(one_moe_layer, "fsdp2, gpus: 2, ep: 2"),
       AllOf(unchecked("expert parallelism"), Contains(HasSubstr("as transformers 5 does"))));
-  EXPECT_THAT(
-      notes("{from: DeepSeek-V3, num_hidden_layers: 4, n_routed_experts: 2}",
-            "vllm, gpus: 8, tp: 4, pp: 2"),
-      ElementsAre(HasSubstr("above the 2 experts"), HasSubstr("no MoE layer, as stage 0 is")));
+  EXPECT_THAT(notes("{from: DeepSeek-V3, num_hidden_layers: 4, n_routed_experts: 2}",
+                    "vllm, gpus: 8, tp: 4, pp: 2"),
+              ElementsAre(HasSubstr("`mtp: true`"), HasSubstr("above the 2 experts"),
+                          HasSubstr("no MoE layer, as stage 0 is")));
   EXPECT_THAT(notes(tiny_model("qwen3", "attention_bias: true"), "vllm, gpus: 1"),
               ElementsAre(HasSubstr("model.layers.0.self_attn.o_proj.bias")));
 }

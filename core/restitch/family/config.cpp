@@ -18,14 +18,11 @@ constexpr std::array general_keys{
     "expert_dtype", "weight_block_size", "quantization_config", "compression_config"};
 
 /// Keys of published configs that change no weight. Written inline, any other unknown key is taken
-/// for a mistake; in a file, it is passed over.
+/// for a mistake. In a file, or in a whole config that was pasted, it is passed over.
 constexpr std::array idle_keys{
-    "*rope*",       "*rotary*",        "*_token_id*", "*_token_index", "*_eps*",
-    "*drop*",       "*window*",        "*_act*",      "*_version",     "*_coef",
-    "*_group",      "*_factor",        "*_func",      "*_per_tok*",    "*topk*",
-    "*chunk_size",  "*_position_*",    "*_indexes",   "*softcapping",  "*_limit",
-    "use_cache",    "auto_map",        "output_*",    "initializer_*", "_*",
-    "pretraining*", "query_pre_attn*", "ep_size",     "model_type",    "dtype"};
+    "*rope*",     "*_token_id", "*_eps",     "*dropout", "*window*",
+    "*_act",      "*_group",    "*_per_tok", "*topk*",   "max_position_embeddings",
+    "model_type", "dtype"};
 
 /// The stem of a file, or the folder's name where the stem says nothing.
 std::string name_of_path(const std::filesystem::path& given) {
@@ -182,7 +179,9 @@ Checkpoint read_checkpoint(Node& section, const std::filesystem::path& folder) {
   } else {
     checkpoint.family = section.find("family") != nullptr ? read_own_family(section, config, folder)
                                                           : builtin_family(config);
-    refuse_unknown_keys(written, "", *checkpoint.family);
+    const bool pasted = base == nullptr && written.find("model_type") != nullptr &&
+                        written.find("architectures") != nullptr;
+    if (!pasted) refuse_unknown_keys(written, "", *checkpoint.family);
     keep_read_keys(config, *checkpoint.family);
   }
   section.set("model", config);

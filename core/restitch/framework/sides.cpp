@@ -167,6 +167,9 @@ class Sides {
   }
 
   void describe(const Model& model) {
+    if (model.mtp_layers > 0 && section_.find("mtp") == nullptr) {
+      note("The multi-token prediction layers are not moved; `mtp: true` moves them.");
+    }
     const bool selects = section_.find("only") != nullptr || section_.find("skip") != nullptr;
     for (const auto* side : {&from_, &to_}) {
       if (!*side) continue;

@@ -32,4 +32,8 @@ Placing place_frameworks(const Node& section, const family::Checkpoint& checkpoi
 /// weight's parts go with it. Throws InputError.
 void select_tensors(const Node& section, SideLayout& source, SideLayout& target, Placing& placing);
 
+/// Only a matrix is quantised on the way. Where FP8 is to be made of a stack of experts "w", both
+/// sides get the tensors "w.0", "w.1" and so on in its place, and likewise for its scales.
+void unstack_made_weights(SideLayout& source, SideLayout& target, Placing& placing);
+
 }  // namespace restitch::framework

@@ -159,6 +159,8 @@ Workload read_weight_sync_section(Node& section, const std::filesystem::path& fo
         "`quantize: source` has nothing to quantise; the target stores no FP8 with scales");
   }
   framework::select_tensors(section, sides[0].side, sides[1].side, placing);
+  if (sides[1].files.empty())
+    framework::unstack_made_weights(sides[0].side, sides[1].side, placing);
 
   Workload workload = section.blame([&] {
     Workload joined = join_sides(sides[0].side, sides[1].side, quantizer);

@@ -4,9 +4,11 @@ extends: deepseek_v3
 model_types: [deepseek_v32]
 architectures: [DeepseekV32ForCausalLM]
 read: [vllm]
-keys: {index_head_dim: 128, index_n_heads: 64, first_k_dense_replace: 3, n_shared_experts: 1}
-values: {indexed: true}
-shrink: [index_head_dim]
+keys: {index_head_dim: 128, index_n_heads: 64, first_k_dense_replace: 3, n_shared_experts: 1, num_experts: }
+values:
+  indexed: true
+  experts: num_experts if given(num_experts) else n_routed_experts
+shrink: [index_head_dim, num_experts]
 blocks:
   attention:
     - {block: latent_attention}

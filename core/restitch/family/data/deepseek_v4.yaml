@@ -17,6 +17,8 @@ keys:
   n_shared_experts: 1
   compress_ratios: []
   layer_types: []
+  compress_rates.compressed_sparse_attention: 4
+  compress_rates.heavily_compressed_attention: 128
 values:
   sparse: true
   kv_heads: 1
@@ -28,6 +30,8 @@ values:
   hashed: mlp_layer_types[layer] == 'hash_moe' if layer < len(mlp_layer_types) else layer < num_hash_layers and layer < layers
   mix: (2 + hc_mult) * hc_mult
 checks:
+  - {that: compress_rates.compressed_sparse_attention == 4 and compress_rates.heavily_compressed_attention == 128,
+     key: compress_rates, else: this family compresses by 4 and by 128}
   - {that: not mlp_bias, key: mlp_bias, else: this family has no biases in its MLPs}
 shrink: [q_lora_rank, o_lora_rank, index_head_dim]
 blocks:

@@ -25,7 +25,7 @@ blocks:
     - {block: decoder, as: language_model.model, megatron: language_model, torchtitan: "", transformers: model.language_model}
     - {block: head, as: language_model, torchtitan: "", transformers: ""}
   vision:
-    - {block: siglip, as: vision_tower.vision_model}
+    - {block: siglip, as: vision_tower.vision_model, transformers5: vision_tower}
     - {tensor: multi_modal_projector.mm_input_projection_weight, shape: [vision, hidden], cut: none}
     - {norm: multi_modal_projector.mm_soft_emb_norm, shape: [vision]}
   siglip:

@@ -3,6 +3,7 @@ version: 1
 extends: gemma4_text
 model_types: [gemma4]
 architectures: [Gemma4ForConditionalGeneration]
+read: [vllm]
 keys:
   vision_config: []
   audio_config: []

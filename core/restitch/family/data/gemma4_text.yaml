@@ -3,6 +3,7 @@ version: 1
 extends: gemma3_text
 model_types: [gemma4_text]
 architectures: [Gemma4ForCausalLM]
+read: [vllm]
 keys:
   vocab_size: 262144
   layer_types: []
@@ -61,7 +62,7 @@ blocks:
   moe:
     - {linear: router.proj, shape: [experts, hidden], cut: none, quantize: false, megatron: router}
     - {tensor: router.scale, shape: [hidden], cut: none}
-    - {tensor: router.per_expert_scale, shape: [experts], cut: none}
+    - {tensor: router.per_expert_scale, shape: [experts], cut: none, vllm: moe.per_expert_scale}
     - {block: stacked_experts, vllm: moe}
     - {norm: post_feedforward_layernorm_1, shape: [hidden]}
     - {norm: post_feedforward_layernorm_2, shape: [hidden]}

@@ -3,7 +3,7 @@ version: 1
 extends: [qwen3_5_text, qwen3_vision]
 model_types: [qwen3_5, qwen3_5_moe]
 architectures: [Qwen3_5ForConditionalGeneration, Qwen3_5MoeForConditionalGeneration]
-read: [vllm, megatron]
+read: [vllm, megatron, torchtitan]
 values: {deepstack: 0}
 blocks:
   model:

@@ -3,7 +3,7 @@ version: 1
 extends: qwen3_next
 model_types: [qwen3_5_text, qwen3_5_moe_text]
 architectures: [Qwen3_5ForCausalLM, Qwen3_5MoeForCausalLM]
-read: [vllm, megatron]
+read: [vllm, megatron, torchtitan]
 keys: {num_experts: 0, mtp_num_hidden_layers: 0}
 values: {sparse: experts > 0}
 blocks:
@@ -17,3 +17,5 @@ frameworks:
   vllm:
     rules: [{match: "*.embed_tokens.weight", stage: every}]
   sglang: {rules: []}
+  torchtitan:
+    note: torchtitan has three parameters for each fused q, k and v of the DeltaNet and the vision tower; here they share a buffer

@@ -16,6 +16,8 @@ keys:
   linear_num_value_heads: 32
   shared_expert_intermediate_size: 512
   mtp_num_hidden_layers: 1
+  mtp_use_dedicated_embeddings: false
+  attn_output_gate: true
   layer_scale: false
 values:
   linear: layer_types[layer] == 'linear_attention' if layer_types else (layer + 1) % full_attention_interval != 0
@@ -28,6 +30,8 @@ values:
 checks:
   - {that: value_heads % key_heads == 0, key: linear_num_key_heads, else: "{key_heads} key heads must divide the {value_heads} value heads"}
   - {that: not layer_scale, key: layer_scale, else: this family has no layer scales}
+  - {that: attn_output_gate, key: attn_output_gate, else: this family's attention is gated}
+  - {that: not (mtp and mtp_use_dedicated_embeddings), key: mtp_use_dedicated_embeddings, else: this family's MTP layers share the embedding}
 shrink: [shared_expert_intermediate_size, linear_key_head_dim, linear_value_head_dim]
 blocks:
   model:
@@ -35,8 +39,8 @@ blocks:
     - {block: head}
     - {block: mtp, as: mtp, if: mtp, stage: last}
   layer:
-    - {block: delta_net, as: linear_attn, if: linear, role: attention, megatron: self_attention}
-    - {block: attention, as: self_attn, if: not linear, role: attention, megatron: self_attention, torchtitan: attention}
+    - {block: delta_net, as: linear_attn, if: linear, role: attention, megatron: self_attention, torchtitan: attn}
+    - {block: attention, as: self_attn, if: not linear, role: attention, megatron: self_attention, torchtitan: attn}
     - {block: feed_forward}
     - {norm: input_layernorm, if: linear, shape: [hidden], megatron: self_attention.in_proj.layer_norm_*, torchtitan: attention_norm}
     - {block: attention_norm, if: not linear}
@@ -44,8 +48,13 @@ blocks:
   # Each head has its query, then its gate. Megatron puts a group's gates after its queries.
   q:
     - {linear: q_proj, shape: [2 * heads * head_size, hidden], bias: qkv_bias, cut: 0, heads: heads, vllm: qkv_proj,
-       megatron: {name: linear_qkv, interleave: kv_heads, segments: [head_size, head_size]},
-       torchtitan: {name: qkv_linear.wqkv, interleave: kv_heads}}
+       megatron: {name: linear_qkv, interleave: kv_heads, segments: [head_size, head_size]}, torchtitan: wq}
+  k:
+    - {linear: k_proj, shape: [kv_heads * head_size, hidden], bias: qkv_bias, cut: 0, kv_heads: kv_heads, vllm: qkv_proj,
+       megatron: {name: linear_qkv, interleave: kv_heads}, torchtitan: wk}
+  v:
+    - {linear: v_proj, shape: [kv_heads * head_size, hidden], bias: qkv_bias, cut: 0, kv_heads: kv_heads, vllm: qkv_proj,
+       megatron: {name: linear_qkv, interleave: kv_heads}, torchtitan: wv}
   delta_net:
     - {tensor: dt_bias, shape: [value_heads], cut: 0, heads: value_heads}
     - {tensor: A_log, shape: [value_heads], cut: 0, heads: value_heads, vllm: {dtype: float32}}
