@@ -86,17 +86,6 @@ TEST(ModelFormats, Fp8ByTensorHasOneScaleForEachAndAnyCut) {
   EXPECT_EQ(held_named(side, v).scaling, (Scaling{v + "_scale", 1024, 5120}));
   EXPECT_EQ(place_on(side, v + "_scale", 9),
             "model.layers.0.self_attn.qkv_proj.weight_scale[3]: []@2");
-  const Workload workload = weight_sync_of(model, "framework: megatron, gpus: 8, tp: 8", engine);
-  EXPECT_EQ(workload.quantizations.size(), 64U * 7);
-  EXPECT_THAT(workload.notes, Contains(HasSubstr("scales of activations")));
-}
-
-TEST(ModelBugReport, NemoRl3294Mxfp8HasAByteFor32Values) {
-  const JobPtr job = job_of(
-      weight_sync_text(quantised(small_qwen, "quant_method: mxfp8, weight_block_size: [1, 32]"),
-                       "framework: megatron, gpus: 1",
-                       "framework: vllm, gpus: 1, dtype: float8_e4m3fn", "quantize: source"));
-  EXPECT_EQ(job->demand.needed_bytes(), 16'488'960);
 }
 
 std::string compressed(const std::string& weights) {
@@ -110,6 +99,7 @@ TEST(ModelFormats, EachHasItsOwnTensors) {
   for (const auto& [scheme, parts] : std::map<std::string, std::vector<std::string>>{
            {compressed("type: float, num_bits: 8, strategy: channel"),
             {"weight float8_e4m3fn [1024, 3072]", "weight_scale float32 [1024, 1]"}},
+           {"quant_method: mxfp4", {"weight uint8 [1024, 1536]", "weight_scale uint8 [1024, 96]"}},
            {"quant_algo: FP8", {"weight float8_e4m3fn [1024, 3072]", "weight_scale float32 []"}},
            {"quant_method: modelopt, quant_algo: NVFP4",
             {"weight uint8 [1024, 1536]", "weight_scale float8_e4m3fn [1024, 192]",

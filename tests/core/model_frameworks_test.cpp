@@ -189,48 +189,49 @@ std::vector<std::string> tiny_families() {
       "vision_config: {num_hidden_layers: 1, hidden_size: 4, intermediate_size: 4, patch_size: 1, "
       "num_attention_heads: 2, ";
   const std::string next = "num_nextn_predict_layers: 1, ";
+  const std::vector<std::pair<std::string, std::string>> families{
+      {"qwen3_next", experts + delta},
+      {"qwen3_5", delta + qwen_tower},
+      {"qwen3_5_moe", experts + delta + qwen_tower},
+      {"qwen2_5_vl", qwen_tower},
+      {"qwen3_vl", "head_dim: 2, " + qwen_tower},
+      {"qwen3_vl_moe", experts + qwen_tower},
+      {"glm4_moe", next + "n_routed_experts: 4, moe_intermediate_size: 4"},
+      {"glm_moe_dsa",
+       latent + next + "index_head_dim: 2, index_n_heads: 2, index_topk_pattern: FS"},
+      {"kimi_k25",
+       latent + "vision_config: {vt_num_hidden_layers: 1, vt_hidden_size: 4, patch_size: 1, "
+                "vt_intermediate_size: 4, vt_num_attention_heads: 2, init_pos_emb_height: 2}"},
+      {"deepseek_v4",
+       next + "n_routed_experts: 4, moe_intermediate_size: 4, head_dim: 2, q_lora_rank: 2, "
+              "o_lora_rank: 2, o_groups: 2, index_head_dim: 2, num_hash_layers: 1, "
+              "compress_ratios: [4, 128]"},
+      {"gpt_oss", "head_dim: 2, num_local_experts: 4"},
+      {"nemotron_h",
+       next + "hybrid_override_pattern: M-E*, head_dim: 2, n_groups: 2, "
+              "mamba_num_heads: 4, mamba_head_dim: 2, ssm_state_size: 2, n_routed_experts: 4, "
+              "moe_intermediate_size: 4, moe_shared_expert_intermediate_size: 4, "
+              "moe_latent_size: 3"},
+      {"minimax_m2", "head_dim: 2, num_local_experts: 4"},
+      {"gemma3", "tie_word_embeddings: false, head_dim: 2, " + tower + "image_size: 2}"},
+      {"gemma4", experts +
+                     "tie_word_embeddings: false, head_dim: 2, global_head_dim: 4, "
+                     "attention_k_eq_v: true, "
+                     "enable_moe_block: true, hidden_size_per_layer_input: 2, "
+                     "vocab_size_per_layer_input: 6, " +
+                     tower + "head_dim: 1, position_embedding_size: 2, use_clipped_linears: true}"},
+      {"llama4",
+       "head_dim: 4, num_local_experts: 4, intermediate_size_mlp: 4, "
+       "interleave_moe_layer_step: 2, " +
+           tower +
+           "image_size: 2, vision_output_dim: 4, projector_input_dim: 4, "
+           "projector_output_dim: 4}"},
+      {"phi3", ""},
+      {"olmo3", ""},
+      {"mimo", next}};
   std::vector<std::string> models;
-  for (const auto& [type, keys] : std::vector<std::pair<std::string, std::string>>{
-           {"qwen3_next", experts + delta},
-           {"qwen3_5", delta + qwen_tower},
-           {"qwen3_5_moe", experts + delta + qwen_tower},
-           {"qwen2_5_vl", qwen_tower},
-           {"qwen3_vl", "head_dim: 2, " + qwen_tower},
-           {"qwen3_vl_moe", experts + qwen_tower},
-           {"glm4_moe", next + "n_routed_experts: 4, moe_intermediate_size: 4"},
-           {"glm_moe_dsa",
-            latent + next + "index_head_dim: 2, index_n_heads: 2, index_topk_pattern: FS"},
-           {"kimi_k25",
-            latent + "vision_config: {vt_num_hidden_layers: 1, vt_hidden_size: 4, patch_size: 1, "
-                     "vt_intermediate_size: 4, vt_num_attention_heads: 2, init_pos_emb_height: 2}"},
-           {"deepseek_v4",
-            next + "n_routed_experts: 4, moe_intermediate_size: 4, head_dim: 2, q_lora_rank: 2, "
-                   "o_lora_rank: 2, o_groups: 2, index_head_dim: 2, num_hash_layers: 1, "
-                   "compress_ratios: [4, 128]"},
-           {"gpt_oss", "head_dim: 2, num_local_experts: 4"},
-           {"nemotron_h",
-            next + "hybrid_override_pattern: M-E*, head_dim: 2, n_groups: 2, "
-                   "mamba_num_heads: 4, mamba_head_dim: 2, ssm_state_size: 2, n_routed_experts: 4, "
-                   "moe_intermediate_size: 4, moe_shared_expert_intermediate_size: 4, "
-                   "moe_latent_size: 3"},
-           {"minimax_m2", "head_dim: 2, num_local_experts: 4"},
-           {"gemma3", "tie_word_embeddings: false, head_dim: 2, " + tower + "image_size: 2}"},
-           {"gemma4", experts +
-                          "tie_word_embeddings: false, head_dim: 2, global_head_dim: 4, "
-                          "attention_k_eq_v: true, "
-                          "enable_moe_block: true, hidden_size_per_layer_input: 2, "
-                          "vocab_size_per_layer_input: 6, " +
-                          tower +
-                          "head_dim: 1, position_embedding_size: 2, use_clipped_linears: true}"},
-           {"llama4",
-            "head_dim: 4, num_local_experts: 4, intermediate_size_mlp: 4, "
-            "interleave_moe_layer_step: 2, " +
-                tower +
-                "image_size: 2, vision_output_dim: 4, projector_input_dim: 4, "
-                "projector_output_dim: 4}"},
-           {"phi3", ""},
-           {"olmo3", ""},
-           {"mimo", next}}) {
+  models.reserve(families.size());
+  for (const auto& [type, keys] : families) {
     models.push_back(
         tiny_model(type, fmt::format("num_hidden_layers: {}, num_key_value_heads: 2, {}",
                                      type == "nemotron_h" ? 4 : 2, keys)));

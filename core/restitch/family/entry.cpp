@@ -23,7 +23,7 @@ Keys operator+(Keys keys, const Keys& more) {
 
 /// The keys that a framework may give values of its own.
 Keys framework_keys(bool block) {
-  const Keys passed_on{"role", "stage", "uncut"};
+  Keys passed_on{"role", "stage", "uncut"};
   if (block) return passed_on;
   return passed_on + Keys{"cut",    "segments", "heads",  "kv_heads",   "dtype",          "held",
                           "rotary", "copies",   "padded", "interleave", "first_rank_only"};
@@ -65,6 +65,7 @@ std::vector<Segment> read_segments(const Entry& entry, const Scope& scope, const
     listed->fail(
         fmt::format("the segments add up to {}, which must divide the dim of {}", sum, size));
   }
+  if (size / sum > limits::tensors) listed->fail("the segments repeat too often");
   for (const Segment& segment : segments) {
     const Index gathered = segment.size * (size / sum);
     for (const Index parts : {segment.heads, form.interleave}) {
@@ -192,14 +193,15 @@ Form read_form(const Entry& entry, const Scope& scope, const Place& place, bool 
   if (const Node* dtype = entry.find("dtype")) form.dtype = read_dtype(*dtype);
   if (const Node* copies = entry.find("copies")) form.copies = positive(scope, *copies, max_copies);
   if (const Node* groups = entry.find("interleave"); groups != nullptr && form.cut) {
-    form.interleave = positive(scope, *groups, form.shape[form.axis()]);
+    form.interleave = positive(scope, *groups, limits::ranks);
   }
   form.segments = read_segments(entry, scope, form);
   if (const Node* rotary = entry.find("rotary")) {
     form.rotary = static_cast<Rotary>(rotary->choice({"none", "pairs", "halves"}));
-    if (form.segments.size() > 1 || form.segments[0].heads == 0) {
+    if (entry.find("segments") != nullptr || form.segments[0].heads == 0) {
       rotary->fail(fmt::format("{} needs `heads` and no `segments` for this", place.name));
     }
+    if (form.segments[0].size > limits::tensors) rotary->fail("there are too many rows to reorder");
   }
   return form;
 }

@@ -75,7 +75,8 @@ class Lister {
 
  private:
   void count(Index steps) {
-    if ((steps_ += steps) > limits::tensors) {
+    steps_ += steps;
+    if (steps_ > limits::tensors) {
       config_.fail(fmt::format("the model has more than {} tensors", limits::tensors));
     }
   }
@@ -131,6 +132,9 @@ class Lister {
     add_block(entry.item().at("block"), scope, place, depth);
     if (entry.item().find("experts") == nullptr) return;
 
+    if (around.experts > 0 || (model_.experts > 0 && model_.experts != place.experts)) {
+      entry.item().fail("a model has one number of routed experts, and no experts within experts");
+    }
     model_.experts = place.experts;
     if (place.name.find("{expert}") == std::string::npos) return;
     const std::vector<Weight> one(model_.weights.begin() + first, model_.weights.end());

@@ -144,7 +144,7 @@ Format method_format(const Node& map) {
     return mxfp8_format("weight_scale_inv");
   }
   if (method == "fbgemm_fp8") return fp8_format(1, whole_dim, "weight_scale");
-  if (method == "mxfp4") return mxfp4_blocks_format();
+  if (method == "mxfp4") return mxfp4_format("weight");
   if (method == "awq" || method == "gptq") {
     const std::string version = word_at(map, "version");
     if (word_at(map, "bits") != "4" || word_at(map, "desc_act") == "true" ||
@@ -199,7 +199,7 @@ struct SchemeReader {
     }
   }
 
-  void read(const Node& config, DType wide) {
+  void read(const Node& config, const Model& model) {
     const std::string method = word_at(map, "quant_method");
     const Node* layers = set_key(map, "quantized_layers");
     if (layers != nullptr) {
@@ -213,10 +213,13 @@ struct SchemeReader {
       unknown_format(config.at("expert_dtype"), fmt::format("'{}' of the experts", experts));
     }
     if (method == "compressed-tensors" || method == "compressed_tensors") {
-      read_compressed_groups(wide);
+      read_compressed_groups(size_of(model.dtype) > 1 ? model.dtype : DType::bfloat16);
+    } else if (method == "mxfp4" && std::ranges::any_of(model.kinds, [](const Kind& kind) {
+                 return kind.members[0].stacked;
+               })) {
+      group_of(mxfp4_blocks_format()).experts = true;  // as gpt-oss has it
     } else if (layers == nullptr || method == "fp8") {
-      FormatGroup& group = group_of(method_format(map));
-      (method == "mxfp4" ? group.experts : group.projections) = true;
+      group_of(method_format(map)).projections = true;
     }
     for (const std::string_view key :
          {"modules_to_not_convert", "ignored_layers", "exclude_modules", "ignore"}) {
@@ -277,7 +280,7 @@ Scheme read_scheme(const Node& config, const Model& model) {
   if (map == nullptr) map = set_key(config, "compression_config");
   if (map == nullptr || (map->kind == Node::Kind::map && map->children.empty())) return {};
   SchemeReader reader{*map};
-  reader.read(config, size_of(model.dtype) > 1 ? model.dtype : DType::bfloat16);
+  reader.read(config, model);
 
   Scheme scheme{.notes = scheme_notes(*map)};
   bool by_expert = reader.excepted.names_single_experts();

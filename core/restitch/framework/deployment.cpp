@@ -102,6 +102,7 @@ Rule read_rule(const Node& node, Side side, const Deployment& deployment) {
   node.allow_keys({"match", "placements", "mesh", "ranks", "dtype"});
   Rule rule{.node = node};
   std::vector<const std::string*> names;
+  names.reserve(deployment.model.weights.size());
   for (const family::Weight& weight : deployment.model.weights) names.push_back(&weight.name);
   rule.matched = matched_names(node.at("match"), names);
   if (const Node* dtype = node.find("dtype")) rule.dtype = read_dtype(*dtype);

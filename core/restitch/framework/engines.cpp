@@ -19,7 +19,7 @@ Mesh engine_mesh(const Degrees& degrees, const std::vector<Rank>& ranks, Index s
 }
 
 void check_engine(const Model& model, const Degrees& degrees, std::vector<Fault>& faults) {
-  if (degrees.layers_per_stage.empty() && degrees.pp > model.layers) {
+  if (degrees.layers_per_stage.empty() && degrees.pp > std::max<Index>(model.layers, 1)) {
     faults.push_back({&Degrees::pp, fmt::format("pp {} must not exceed the {} layers", degrees.pp,
                                                 model.layers)});
   }

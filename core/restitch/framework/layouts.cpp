@@ -85,6 +85,7 @@ LayoutPtr Layouts::framework_layout(const LayoutKey& key, const StoredTensor& te
         continue;
       }
       std::vector<Rank> ranks;
+      ranks.reserve(holders.positions.size());
       for (const Index position : holders.positions) {
         ranks.push_back(meshes_[home.stage].ranks[position]);
       }

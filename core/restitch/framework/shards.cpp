@@ -204,7 +204,8 @@ LayoutPtr LayoutPool::on_mesh(const Shape& shape, const Mesh& mesh) {
 
 LayoutPtr& LayoutPool::entry(std::vector<Index> key) {
   const auto [found, fresh] = layouts_.try_emplace(std::move(key));
-  if (fresh && (size_ += std::ssize(found->first)) > max_pool_numbers) {
+  if (fresh) size_ += std::ssize(found->first);
+  if (size_ > max_pool_numbers) {
     throw InputError(fmt::format(
         "the model has too many different layouts on this side ({} so far); plan for fewer GPUs",
         layouts_.size()));

@@ -55,6 +55,10 @@ class Sides {
       if (*side) require_legal_degrees(**side);
     }
     std::optional<std::string> obstacle = try_to_place(as_config);
+    if (as_config && to_->formats.empty()) {
+      note("The config asks for {}, but for no tensor that is planned here.",
+           format_names(scheme_.formats));
+    }
     if (obstacle && as_config) {
       note("The config asks for {}, but the job is planned unquantised: {}.",
            format_names(scheme_.formats), *obstacle);
