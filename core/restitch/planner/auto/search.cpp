@@ -277,6 +277,7 @@ class AutoSearch {
     };
     try_last([](Tuning& tuning) { tuning.idle_rounds = tuning.backlog_rounds = 8; });
     try_last([](Tuning& tuning) { tuning.in_order = !tuning.in_order; });
+    try_last([](Tuning& tuning) { tuning.chunk_bytes *= 2; });
     try_last([](Tuning& tuning) { tuning.chunks_per_round *= 2; });
   }
 
