@@ -1,6 +1,7 @@
 #include "python/bindings/gpu_run.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace restitch::python {
 namespace {
@@ -54,8 +55,7 @@ void GpuRun::bind(hw::Part part) {
 
 std::vector<hw::Interval> GpuRun::run(std::uintptr_t stream) {
   hw::select_gpu(device_);
-  runner_->issue(reinterpret_cast<cudaStream_t>(stream),
-                 true);  // NOLINT(performance-no-int-to-ptr)
+  runner_->issue(std::bit_cast<cudaStream_t>(stream), true);
   runner_->finish();
   std::vector<hw::Interval> intervals;
   runner_->append_intervals(intervals);

@@ -22,7 +22,7 @@ _CPUS = {
     "gpu": {"memory_bandwidth": "10 GB/s"},
     "host": {"per_message": "60 us", "per_bucket": "200 us"},
 }
-_PRESETS = {"A100": "a100", "A800": "a100", "H200": "h200"}  # by a word of the GPU's name
+_PRESETS = ("a100", "h800", "h200", "h20", "b200", "b300")  # the first that is in a GPU's name
 
 
 def this_host() -> str:
@@ -41,7 +41,7 @@ def cluster_keys(cluster: ClusterKeys) -> Json:
 def default_cluster(device: str, model: str) -> Json:
     if device == "cpu":
         return _CPUS
-    return {"preset": next((_PRESETS[word] for word in _PRESETS if word in model), "h100")}
+    return {"preset": next((name for name in _PRESETS if name in model.lower()), "h100")}
 
 
 def _written_out(cluster: Json, last_rank: int = 0) -> Json:

@@ -49,6 +49,8 @@ struct Encoder {
     (write(items), ...);
   }
 
+  void write(char letter) { write(static_cast<unsigned char>(letter)); }
+
   template <class Item>
   void write(const Item& item) {
     if constexpr (std::is_scalar_v<Item>) {
