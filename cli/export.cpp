@@ -47,12 +47,13 @@ Action declare_export(Arguments& arguments) {
                   {"ranks", only ? 1 : workload.ranks.size()},
                   {"export", given->output}});
     } else {
-      print(
-          fmt::format("{}: the verified {} plan for {}, as {}.{}\n", given->output, plan.strategy,
-                      printable(plan.job->name()),
-                      only ? fmt::format("the program of rank {}", *only)
-                           : fmt::format("programs for {} ranks", workload.ranks.size()),
-                      workload.quantizations.empty() ? "" : " Quantising is left to the caller."));
+      print(fmt::format("{}: the verified {} plan for {}, as {}.{}\n", given->output, plan.strategy,
+                        printable(plan.job->name()),
+                        only ? fmt::format("the program of rank {}", *only)
+                             : fmt::format("programs for {} ranks", workload.ranks.size()),
+                        workload.quantizations.empty() || workload.waves > 1
+                            ? ""
+                            : " Quantising is left to the caller."));
     }
     return 0;
   };

@@ -282,7 +282,9 @@ struct LayoutArguments {
 
 void show_layout(const LayoutArguments& given, const Invocation& invocation) {
   const JobPtr job = obtain_job(given.file, invocation);
-  const Workload& workload = job->workload();
+  Workload workload = job->workload();
+  // The dtypes shown are those that travel, unless a staging copy has a layout of its own.
+  if (workload.waves > 1) workload.tensors = workload.stored_tensors();
   const Entries entries = entries_of(workload, given.tensor);
   const std::vector<Rank> targets = ranks_on(workload, Side::target);
   std::optional<Rank> rank;

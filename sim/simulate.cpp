@@ -77,10 +77,11 @@ Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
 Run run(JobPtr job, std::string_view strategy) {
   // `auto` picks the first of the fastest candidates that it times, so that trace serves again.
   std::optional<Trace> fastest;
+  const Job* whole = job.get();  // and not one of its waves
   Plan plan = make_plan(std::move(job), strategy, [&](const Job& timed, const Schedule& candidate) {
     Trace trace = simulate(timed, candidate);
     const double seconds = trace.seconds;
-    if (!fastest || seconds < fastest->seconds) fastest = std::move(trace);
+    if (&timed == whole && (!fastest || seconds < fastest->seconds)) fastest = std::move(trace);
     return seconds;
   });
   Trace trace = fastest ? std::move(*fastest) : simulate(*plan.job, plan.schedule);

@@ -20,6 +20,7 @@ Scenario read_format1_scenario(Node document, std::string_view origin) {
         return section.key == "weight_sync" ? read_weight_sync(section, folder, gpu_limit(cluster))
                                             : read_workload(section, folder, cluster);
       });
+  scenario.workload.waves = 1;
   scenario.cluster.preset = preset.text();
   scenario.document.set("cluster.preset", preset);
   return scenario;

@@ -60,7 +60,9 @@ Pattern quantized_pattern(const Workload& workload, const ValuesByName& by_name,
           .limit = exact_limit(codes),
           .rows = static_cast<std::uint32_t>(shape[0]),
           .columns = static_cast<std::uint32_t>(shape[1]),
-          .block = static_cast<std::uint32_t>(q.block)};
+          .block = static_cast<std::uint32_t>(q.block),
+          .block_columns = static_cast<std::uint32_t>(q.block_shape()[1]),
+          .exponents = !is_real(q.scales.dtype)};
 }
 
 Pattern pattern_of(const Workload& workload, const ValuesByName& by_name, const Storage& storage,
@@ -157,7 +159,8 @@ std::string describe(const Workload& workload, const Stamps& stamps, const Misma
   std::string name = "tensor " + tensor.name;
   std::string where = fmt::format("padding at element {} of its buffer", index);
   if (task.pattern.kind != Pattern::Kind::fill) {
-    if (storage->holding != &tensor.target) name = "the scales of " + name;
+    if (storage->content == Storage::Content::scales && storage->holding != &tensor.target)
+      name = "the scales of " + name;
     if (tensor.count > 1) name += fmt::format(" (copy {})", index / volume(shape));
     where = fmt::format("index [{}]", fmt::join(unravel(index % volume(shape), shape), ", "));
   }

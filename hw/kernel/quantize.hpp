@@ -15,8 +15,9 @@ struct Matrix {
   }
 };
 
-/// Turns a matrix into codes and a scale for each square block, such that value = code * scale and
+/// Turns a matrix into codes and a scale for each block, such that value = code * scale and
 /// the block's largest magnitude gets the largest code. Blocks at the far edges may be short.
+/// Scales of dtype uint8 are exponents of two, biased by 127.
 struct Quantize {
   Matrix values;
   Matrix codes;
@@ -28,15 +29,16 @@ struct Quantize {
   // blocks.
   std::uint32_t part = 0;
   std::uint32_t parts = 1;
+  std::uint32_t block_columns = block;
 
-  [[nodiscard]] RESTITCH_SHARED std::uint32_t blocks_along(std::uint32_t size) const {
-    return (size + block - 1) / block;
+  [[nodiscard]] RESTITCH_SHARED std::uint32_t blocks_across() const {
+    return (columns + block_columns - 1) / block_columns;
   }
 };
 
 /// A chunk is one block.
 RESTITCH_SHARED std::uint32_t chunks_of(const Quantize& task) {
-  return task.blocks_along(task.rows) * task.blocks_along(task.columns);
+  return (task.rows + task.block - 1) / task.block * task.blocks_across();
 }
 
 /// The share of one block that falls to `thread` of `threads`.
@@ -47,10 +49,10 @@ class QuantizeThread {
       : task_(task),
         thread_(thread),
         threads_(threads),
-        row_(chunk / task.blocks_along(task.columns) * task.block),
-        column_(chunk % task.blocks_along(task.columns) * task.block),
-        columns_(clip(task.columns - column_)),
-        elements_(clip(task.rows - row_) * columns_) {}
+        row_(chunk / task.blocks_across() * task.block),
+        column_(chunk % task.blocks_across() * task.block_columns),
+        columns_(clip(task.columns - column_, task.block_columns)),
+        elements_(clip(task.rows - row_, task.block) * columns_) {}
 
   [[nodiscard]] RESTITCH_SHARED float largest_magnitude() const {
     float largest = 0;
@@ -64,18 +66,26 @@ class QuantizeThread {
   /// `largest` is that of the whole block.
   RESTITCH_SHARED void write(float largest) const {
     const DType dtype = task_.codes.dtype;
-    const float scale = largest > 0 ? largest / static_cast<float>(largest_value(dtype)) : 1;
+    float scale = largest > 0 ? largest / static_cast<float>(largest_value(dtype)) : 1;
+    Bits stored =
+        from_real(scale, is_real(task_.scales.dtype) ? task_.scales.dtype : DType::float32);
+    if (!is_real(task_.scales.dtype)) {
+      // The exponent of a float32, rounded up, so that no code overflows.
+      stored = (stored + (1 << 23) - 1) >> 23;
+      if (stored == 0) stored = 1;
+      scale = static_cast<float>(to_real(stored << 23, DType::float32));
+    }
     for (std::uint32_t i = thread_; i < elements_; i += threads_) {
       store_element(element(task_.codes, i), dtype, from_real(value(i) / scale, dtype));
     }
     if (thread_ != 0 || task_.part != 0) return;
-    store_element(memory_at(task_.scales.at(row_ / task_.block, column_ / task_.block)),
-                  task_.scales.dtype, from_real(scale, task_.scales.dtype));
+    store_element(memory_at(task_.scales.at(row_ / task_.block, column_ / task_.block_columns)),
+                  task_.scales.dtype, stored);
   }
 
  private:
-  [[nodiscard]] RESTITCH_SHARED std::uint32_t clip(std::uint32_t left) const {
-    return left < task_.block ? left : task_.block;
+  [[nodiscard]] RESTITCH_SHARED static std::uint32_t clip(std::uint32_t left, std::uint32_t most) {
+    return left < most ? left : most;
   }
   [[nodiscard]] RESTITCH_SHARED char* element(const Matrix& matrix, std::uint32_t i) const {
     return memory_at(matrix.at(row_ + i / columns_, column_ + i % columns_));

@@ -31,9 +31,11 @@ struct Pattern {
   std::uint32_t contributors = 1;
   std::uint32_t contributor = 0;
   std::uint32_t divisor = 1;
-  std::uint32_t rows = 1;  // the matrix, and the side of a block, where quantised
+  std::uint32_t rows = 1;  // the matrix, and a block, where quantised
   std::uint32_t columns = 1;
   std::uint32_t block = 1;
+  std::uint32_t block_columns = 1;
+  bool exponents = false;  // whether scales are stored as such
 };
 
 /// A stream of random choices that depends only on a tensor and an index.
@@ -113,16 +115,22 @@ RESTITCH_SHARED double quantized_stamp(const Pattern& p, std::int64_t index, Dic
   const std::int64_t line = index / p.columns;
   const auto column = static_cast<std::uint32_t>(index - line * p.columns);
   const auto row = static_cast<std::uint32_t>(line % p.rows);
-  const bool first = row % p.block == 0 && column % p.block == 0;
+  // Ranks may each scale their own part of a block that spans a whole dim.
+  const bool first = row % (p.block < p.rows ? p.block : 2) == 0 &&
+                     column % (p.block_columns < p.columns ? p.block_columns : 2) == 0;
   const double code = first ? largest_value(p.source) : spread(dice.up_to(p.limit), p, dice);
   if (p.kind == Pattern::Kind::code) return code;
   const std::int64_t band = line / p.rows * ((p.rows + p.block - 1) / p.block) + row / p.block;
-  return code * scale_stamp(p, band * ((p.columns + p.block - 1) / p.block) + column / p.block);
+  return code * scale_stamp(p, band * ((p.columns + p.block_columns - 1) / p.block_columns) +
+                                   column / p.block_columns);
 }
 
 /// `index` counts the tensor's elements in row-major order, copy after copy.
 RESTITCH_SHARED double stamp_value(const Pattern& p, std::int64_t index) {
-  if (p.kind == Pattern::Kind::scale) return scale_stamp(p, index);
+  if (p.kind == Pattern::Kind::scale) {
+    const double scale = scale_stamp(p, index);
+    return p.exponents ? static_cast<double>(from_real(scale, DType::float32) >> 23) : scale;
+  }
   Dice dice(p.tensor, index);
   if (p.kind >= Pattern::Kind::weight) return quantized_stamp(p, index, dice);
   if (p.contributors == 1) return spread(dice.up_to(p.limit), p, dice);

@@ -147,7 +147,7 @@ Kernel compile(const program::Kernel& kernel, const Memory& memory) {
   for (const program::Quantize& q : kernel.quantizes) {
     tasks.quantizes.push_back({matrix(q.values), matrix(q.codes), matrix(q.scales),
                                small(q.shape[0]), small(q.shape[1]), small(q.block), small(q.part),
-                               small(q.parts)});
+                               small(q.parts), small(q.block_columns)});
   }
   return tasks;
 }

@@ -103,9 +103,15 @@ class Program:
         memory = _Memory(self, given, device, fallback)
         for step in self._steps:
             hops: dict[int, list[dist.P2POp]] = defaultdict(list)
+            parts: list[_Json] = []
             for operation in step["operations"]:
                 if "peer" in operation:
                     hops[operation["hop"]].append(_message(operation, memory, group))
+                elif operation["kind"] == "quantize":
+                    parts.append(operation)
+                    if len(parts) == operation["parts"]:
+                        _quantize(parts, memory)
+                        parts.clear()
                 else:
                     _run_local(operation, memory)
             for hop in sorted(hops):
@@ -123,6 +129,7 @@ class _Memory:
         device: torch.device | str | None,
         fallback: str,
     ) -> None:
+        self._buffers = program.buffers
         self._flat = {
             (buffer.space, buffer.name): _flatten(buffer, given[buffer.space].get(buffer.name, []))
             for buffer in program.buffers
@@ -132,6 +139,14 @@ class _Memory:
         # In whole 8-byte words, so that it can be seen as any dtype.
         words = -(-program.scratch_bytes // 8)
         self._scratch = torch.empty(words, dtype=torch.int64, device=self.device)
+
+    def matrix(self, matrix: list[Any], shape: Sequence[int]) -> torch.Tensor:
+        where, which, copy, offset, *strides = matrix
+        view = {"copy": copy, "offset": offset, "shape": shape, "strides": strides}
+        if where == "scratch":
+            return self.view({**view, "space": "scratch", "dtype": which})
+        buffer = self._buffers[which]
+        return self.view({**view, "space": buffer.space, "buffer": buffer.name})
 
     def view(self, view: _Json) -> torch.Tensor:
         if view["space"] == "scratch":
@@ -167,6 +182,27 @@ def _message(operation: _Json, memory: _Memory, group: dist.ProcessGroup | None)
         data = torch.zeros(1, dtype=torch.uint8, device=memory.device)
     peer = operation["peer"] if group is None else dist.get_global_rank(group, operation["peer"])
     return dist.P2POp(dist.isend if sends else dist.irecv, data, peer, group)
+
+
+def _quantize(parts: Sequence[_Json], memory: _Memory) -> None:
+    """The parts lie one below another, and have the same scales."""
+    values = torch.cat([memory.matrix(part["values"], part["shape"]).float() for part in parts])
+    rows, columns = values.shape
+    high, wide = min(parts[0]["block"], rows), min(parts[0]["block_columns"], columns)
+    padded = torch.nn.functional.pad(values.abs(), (0, -columns % wide, 0, -rows % high))
+    largest = padded.unflatten(1, (-1, wide)).unflatten(0, (-1, high)).amax((1, 3))
+    codes = [memory.matrix(part["codes"], part["shape"]) for part in parts]
+    scales = torch.where(largest > 0, largest / torch.finfo(codes[0].dtype).max, 1.0)
+    stored = memory.matrix(parts[0]["scales"], scales.shape)
+    if stored.dtype == torch.uint8:
+        exponents = scales.log2().ceil().clamp(min=-126)
+        stored.copy_(exponents + 127)
+        scales = exponents.exp2()
+    else:
+        stored.copy_(scales)
+    each = scales.repeat_interleave(high, 0).repeat_interleave(wide, 1)[:rows, :columns]
+    for to, quotient in zip(codes, (values / each).split([len(c) for c in codes]), strict=True):
+        to.copy_(quotient)
 
 
 def _run_local(operation: _Json, memory: _Memory) -> None:

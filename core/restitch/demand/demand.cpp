@@ -50,7 +50,7 @@ Index Demand::wire_bytes(const Stream& stream) const {
 }
 
 Index Demand::needed_bytes() const {
-  Index bytes = 0;
+  Index bytes = -gathered_bytes;
   for (const Stream& stream : streams) bytes += wire_bytes(stream) * std::ssize(missing(stream));
   return bytes;
 }

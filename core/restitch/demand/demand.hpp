@@ -29,7 +29,7 @@ struct Format {
   auto operator<=>(const Format&) const = default;
 };
 
-/// Tensors with the same dtypes and stage, whose layouts differ at most in buffer offsets.
+/// Tensors with the same dtypes, stage and wave, whose layouts differ at most in buffer offsets.
 struct Family {
   std::vector<int> tensors;
   std::vector<Index> first_copy;  // running sum of the tensors' counts, with the total last
@@ -46,13 +46,15 @@ struct Piece {
   int target_cell = 0;
 };
 
-/// All pieces with the same format, needers, stage and holders; streams are sorted in that order.
+/// All pieces with the same wave, format, needers, stage and holders; streams are sorted in that
+/// order.
 struct Stream {
   Range range;
   int format = 0;
   int needers = 0;
   int stage = 0;
   int holders = 0;
+  int wave = 0;
 };
 
 struct Demand {
@@ -62,6 +64,7 @@ struct Demand {
   std::vector<std::vector<Rank>> needer_sets;    // each ascending
   std::vector<Stream> streams;                   // by position, with no gaps
   std::vector<Piece> pieces;                     // likewise
+  Index gathered_bytes = 0;  // that the source moves within itself, to have whole blocks
 
   [[nodiscard]] Index positions() const { return streams.empty() ? 0 : streams.back().range.end; }
   [[nodiscard]] std::span<const Stream> streams_in(Range range) const;
@@ -83,7 +86,7 @@ struct Demand {
   /// The needers that do not have the value.
   [[nodiscard]] std::vector<Rank> missing(const Stream& stream) const;
   [[nodiscard]] Index wire_bytes(const Stream& stream) const;
-  /// Wire bytes that needers lack, summed over ranks.
+  /// Wire bytes that the target's ranks lack, summed over them.
   [[nodiscard]] Index needed_bytes() const;
 };
 

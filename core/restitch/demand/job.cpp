@@ -1,6 +1,7 @@
 #include "restitch/demand/job.hpp"
 
 #include "restitch/base/progress.hpp"
+#include "restitch/problem/waves.hpp"
 
 namespace restitch {
 namespace {
@@ -60,6 +61,40 @@ void add_quantization(const Tensor& tensor, const Quantization& quantization,
   }
 }
 
+/// The same for several waves, where each side's staging is that of its largest wave.
+void add_staging_of_waves(const Workload& workload, std::vector<Footprint>& footprints) {
+  using ByWave = std::vector<std::array<Index, 2>>;
+  std::vector<ByWave> staging(footprints.size());
+  for (const Rank rank : workload.ranks)
+    staging[rank] = footprints[rank].wave_traffic = ByWave(workload.waves);
+  const auto held_bytes = [&](Rank rank, Side side) -> Index& {
+    return side == Side::source ? footprints[rank].source_bytes : footprints[rank].target_bytes;
+  };
+  for (const Quantization& q : workload.quantizations) {
+    const Tensor& tensor = workload.tensors[q.tensor];
+    for_each_staging(workload, q, [&](const Holding& holding, int wave, Side side) {
+      const bool is_weight = &holding == &tensor.on(q.side);
+      for (const Shard& shard : holding.layout->shards()) {
+        const Index elements = held_elements(shard) * tensor.count;
+        const Index counted = elements * size_of(holding.dtype);
+        const Index stored = is_weight ? elements * size_of(q.stored) : 0;
+        for (const Rank rank : shard.ranks) {
+          staging[rank][wave][static_cast<int>(side)] += staged_bytes(holding, shard, tensor.count);
+          held_bytes(rank, side) += (q.gather < 0 ? stored : 0) - counted;
+          if (is_weight)
+            footprints[rank].wave_traffic[wave][static_cast<int>(side)] += counted + stored;
+        }
+      }
+    });
+  }
+  for (const Rank rank : workload.ranks) {
+    for (const int side : {0, 1}) {
+      footprints[rank].staging_bytes +=
+          std::ranges::max(staging[rank], {}, [&](const auto& sides) { return sides[side]; })[side];
+    }
+  }
+}
+
 }  // namespace
 
 JobPtr make_job(Scenario scenario) {
@@ -72,6 +107,7 @@ JobPtr make_job(Scenario scenario) {
 JobPtr make_job(Problem problem, Scenario origin) {
   report_progress("finding what moves", 0);
   check_problem(problem);
+  assign_waves(problem);
   Topology topology(std::move(problem.links), std::move(origin.cluster));
   topology.set_members(problem.workload.ranks);
   Scenario scenario{std::move(problem.name),        topology.cluster(),
@@ -90,8 +126,11 @@ JobPtr make_job(Problem problem, Scenario origin) {
     if (workload.repeats_source(t))
       add_source(workload.tensors[t], -workload.tensors[t].count, footprints);
   }
-  for (const Quantization& quantization : workload.quantizations) {
-    add_quantization(workload.tensors[quantization.tensor], quantization, footprints);
+  if (workload.waves > 1) {
+    add_staging_of_waves(workload, footprints);
+  } else {
+    for (const Quantization& quantization : workload.quantizations)
+      add_quantization(workload.tensors[quantization.tensor], quantization, footprints);
   }
   return std::make_shared<Job>(Job{std::move(scenario), std::move(topology), std::move(demand),
                                    std::move(floor), std::move(footprints)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -20,6 +21,13 @@ struct Footprint {
   Index staging_bytes = 0;
   Index source_quantize_traffic = 0;
   Index target_quantize_traffic = 0;
+  std::vector<std::array<Index, 2>> wave_traffic;  // the same by wave and side, for several waves
+
+  [[nodiscard]] Index quantize_traffic(Side side, Index wave) const {
+    if (wave_traffic.empty())
+      return side == Side::source ? source_quantize_traffic : target_quantize_traffic;
+    return wave < std::ssize(wave_traffic) ? wave_traffic[wave][static_cast<int>(side)] : 0;
+  }
 };
 
 /// A problem that has passed the door, and all that follows from it before a strategy is chosen.

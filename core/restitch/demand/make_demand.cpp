@@ -105,13 +105,13 @@ class CellMembers {
 std::vector<Family> group_families(const std::vector<Tensor>& tensors) {
   std::vector<Family> families;
   LayoutClasses classes;
-  std::map<std::tuple<int, int, DType, DType, int>, std::size_t> index;
+  std::map<std::tuple<int, int, DType, DType, int, int, bool>, std::size_t> index;
   for (int t = 0; t < std::ssize(tensors); ++t) {
     const Tensor& tensor = tensors[t];
-    const auto [entry, is_new] =
-        index.try_emplace({classes.of(*tensor.source.layout), classes.of(*tensor.target.layout),
-                           tensor.source.dtype, tensor.target.dtype, tensor.stage},
-                          families.size());
+    const auto [entry, is_new] = index.try_emplace(
+        {classes.of(*tensor.source.layout), classes.of(*tensor.target.layout), tensor.source.dtype,
+         tensor.target.dtype, tensor.stage, tensor.wave, tensor.gathers},
+        families.size());
     if (is_new) families.push_back({.first_copy = {0}});
     Family& family = families[entry->second];
     family.tensors.push_back(t);
@@ -126,8 +126,11 @@ struct LoosePiece {
   const int* needers;
   int stage;
   const int* holders;
+  int wave;
 
-  [[nodiscard]] auto stream_key() const { return std::tuple{*format, *needers, stage, *holders}; }
+  [[nodiscard]] auto stream_key() const {
+    return std::tuple{wave, *format, *needers, stage, *holders};
+  }
 };
 
 }  // namespace
@@ -157,7 +160,8 @@ Demand make_demand(const Workload& workload) {
                          format,
                          needers_of[t],
                          tensor.stage,
-                         holders_of[s]});
+                         holders_of[s],
+                         tensor.wave});
       });
       if (std::ssize(loose) > limits::pieces) {
         throw InputError(
@@ -180,11 +184,16 @@ Demand make_demand(const Workload& workload) {
     const Index begin = demand.positions();
     if (i == 0 || next.stream_key() != loose[i - 1].stream_key()) {
       demand.streams.push_back(
-          {{begin, begin}, *next.format, *next.needers, next.stage, *next.holders});
+          {{begin, begin}, *next.format, *next.needers, next.stage, *next.holders, next.wave});
     }
     next.piece.range = {
         begin, begin + volume(next.piece.box) * demand.families[next.piece.family].copies()};
     demand.streams.back().range.end = next.piece.range.end;
+    if (workload.tensors[demand.families[next.piece.family].tensors.front()].gathers) {
+      const Stream& stream = demand.streams.back();
+      demand.gathered_bytes += next.piece.range.size() * size_of(demand.format(stream).wire) *
+                               std::ssize(demand.missing(stream));
+    }
     demand.pieces.push_back(std::move(next.piece));
   }
   return demand;

@@ -17,6 +17,11 @@ std::string exported_name(const std::string& name) {
   return nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+/// With several waves, quantising comes between the messages, and so is the program's own work.
+bool caller_quantizes(const Workload& workload) {
+  return !workload.quantizations.empty() && workload.waves <= 1;
+}
+
 /// `buffer` gives only its rank, space, name and copy.
 std::string view_text(const program::Buffer& buffer, const program::View& view,
                       const Shape& shape) {
@@ -59,7 +64,7 @@ class ProgramWriter {
     out_ << fmt::format(R"({{"rank":{},"scratch_bytes":{})", program_.ranks.front(),
                         program_.buffers.back().bytes());
     write_buffers("buffers", false);
-    if (!job_.workload().quantizations.empty()) write_buffers("quantize_buffers", true);
+    if (caller_quantizes(job_.workload())) write_buffers("quantize_buffers", true);
     out_ << R"(,"steps":[)";
     for (const program::Step& step : program_.steps) {
       out_ << (&step == program_.steps.data() ? "\n" : ",\n");
@@ -103,7 +108,9 @@ class ProgramWriter {
         const bool aside = program_.buffers[move.to.buffer].only_quantized;
         (aside ? quantizing : operations).push_back(text_of(move));
       }
-      for (const program::Quantize& task : kernel.quantizes) quantizing.push_back(text_of(task));
+      for (const program::Quantize& task : kernel.quantizes) {
+        (caller_quantizes(job_.workload()) ? quantizing : operations).push_back(text_of(task));
+      }
     }
     write_list("operations", operations);
     if (!quantizing.empty()) write_list("quantize", quantizing);
@@ -148,16 +155,19 @@ class ProgramWriter {
   [[nodiscard]] std::string text_of(const program::Quantize& task) const {
     const auto matrix = [&](const program::View& view) {
       const program::Buffer& buffer = program_.buffers[view.buffer];
+      if (buffer.space == Space::scratch)
+        return fmt::format(R"(["scratch","{}",0,{},{}])", name_of(view.dtype), view.offset,
+                           fmt::join(view.strides, ","));
       return fmt::format(R"(["{}",{},{},{},{}])",
                          buffer.only_quantized ? "quantize_buffers" : "buffers",
                          listed_.at(&buffer - buffer.copy), buffer.copy, view.offset,
                          fmt::join(view.strides, ","));
     };
     return fmt::format(
-        R"({{"kind":"quantize","shape":[{}],"block":{},"part":{},"parts":{},"values":{},)"
+        R"({{"kind":"quantize","shape":[{}],"block":{},"block_columns":{},"part":{},"parts":{},"values":{},)"
         R"("codes":{},"scales":{}}})",
-        fmt::join(task.shape, ","), task.block, task.part, task.parts, matrix(task.values),
-        matrix(task.codes), matrix(task.scales));
+        fmt::join(task.shape, ","), task.block, task.block_columns, task.part, task.parts,
+        matrix(task.values), matrix(task.codes), matrix(task.scales));
   }
 
   std::ostream& out_;
@@ -176,7 +186,7 @@ void write_export(std::ostream& out, const Plan& plan, std::optional<Rank> only)
   }
   const Job& job = *plan.job;
   const std::vector<Quantization>& quantizations = job.workload().quantizations;
-  const char* quantize = quantizations.empty()                        ? "null"
+  const char* quantize = !caller_quantizes(job.workload())            ? "null"
                          : quantizations.front().side == Side::source ? R"("source")"
                                                                       : R"("target")";
   out << fmt::format(

@@ -12,6 +12,7 @@
 #include "restitch/base/error.hpp"
 #include "restitch/layout/blocks.hpp"
 #include "restitch/layout/side.hpp"
+#include "restitch/tensor/buffer.hpp"
 #include "restitch/tensor/partition.hpp"
 
 namespace restitch {
@@ -98,8 +99,9 @@ class Join {
   /// Whether the target's codes and scales are to be made from the source's values.
   [[nodiscard]] bool is_made(const HeldTensor& to) const {
     const Entries from = sources_of(to.name);
-    return to.scaling && sources_of(to.scaling->scales).empty() && from.size() == 1 &&
-           is_floating(from[0].holding.dtype) && size_of(from[0].holding.dtype) > 1;
+    return to.scaling && is_floating(to.holding.dtype) && sources_of(to.scaling->scales).empty() &&
+           from.size() == 1 && is_floating(from[0].holding.dtype) &&
+           size_of(from[0].holding.dtype) > 1;
   }
 
   /// The same tensor, held nowhere.
@@ -161,28 +163,70 @@ class Join {
   }
 
   /// The side that quantises holds a staging copy, in the dtype that then travels.
-  void add_quantized(HeldTensor from, const HeldTensor& to) {
+  void add_quantized(const HeldTensor& from, const HeldTensor& to) {
     const Scaling& scaling = *to.scaling;
-    const auto index = static_cast<int>(workload_.tensors.size());
-    const Holding& scales = targets_.at(scaling.scales).front().holding;
-    if (scaling.rows != scaling.columns) {
-      throw InputError(fmt::format("only square blocks can be quantised, and those of {} are {}x{}",
-                                   to.name, scaling.rows, scaling.columns));
+    const Shape& shape = to.holding.layout->shape();
+    const Entries scales = targets_.at(scaling.scales);
+    if (shape.size() != 2 || scales.size() != 1 ||
+        squeezed(scales[0].holding.layout->shape()) !=
+            squeezed({ceil_div(shape[0], scaling.rows), ceil_div(shape[1], scaling.columns)})) {
+      throw InputError(fmt::format(
+          "{} [{}] cannot be quantised on the way, as only a matrix with one scale for each block "
+          "can; give the source the same format",
+          to.name, fmt::join(shape, ", ")));
     }
-    if (quantizing_ == Side::target) {
-      add(from, {to.holding.layout, from.holding.dtype, to.holding.buffer_prefix});
-      workload_.quantizations.push_back(
-          {index, Side::target, to.holding.dtype, scaling.rows, scales});
-      return;
+    Quantization q{.side = quantizing_,
+                   .block = scaling.rows,
+                   .scales = scales[0].holding,
+                   .block_columns = scaling.columns,
+                   .scales_name = scaling.scales};
+    if (quantizing_ == Side::source) return add_quantized_source(from, to, std::move(q));
+    if (const std::string& split = split_of(to.holding, scaling); !split.empty()) {
+      throw InputError(fmt::format(
+          "the target cannot quantise {} in blocks of {}x{}: {}; use `quantize: source`", to.name,
+          scaling.rows, scaling.columns, split));
     }
-    LayoutPtr& layout = packed_scales_[from.holding.layout.get()];
-    if (!layout) layout = packed_scale_layout(from.name, *from.holding.layout, scaling.rows);
-    const Holding made{layout, scales.dtype, from.name};
-    workload_.quantizations.push_back({index, Side::source,
-                                       std::exchange(from.holding.dtype, to.holding.dtype),
-                                       scaling.rows, made});
+    q.tensor = static_cast<int>(workload_.tensors.size());
+    q.stored = to.holding.dtype;
+    add(from, {to.holding.layout, from.holding.dtype, to.holding.buffer_prefix});
+    workload_.quantizations.push_back(std::move(q));
+  }
+
+  void add_quantized_source(HeldTensor from, const HeldTensor& to, Quantization q) {
+    const Scaling& scaling = *to.scaling;
+    const Layout& stored = *from.holding.layout;
+    if (stored.reduction().contributors > 1 || !split_of(from.holding, scaling).empty()) {
+      // Turns are few, since work is done for each distinct layout.
+      constexpr int most_turns = 32;
+      const int turn = turns_[&stored]++ % most_turns;
+      LayoutPtr& whole = derived_[{&stored, scaling.rows, scaling.columns, turn}];
+      if (!whole) whole = whole_block_layout(stored, scaling, turn);
+      q.gather = static_cast<int>(workload_.tensors.size());
+      q.kept = from.holding;
+      const std::string name = from.name + " (gathered)";
+      add({name, from.holding, from.stage}, {whole, from.holding.dtype, name});
+      workload_.tensors.back().gathers = true;
+      from.holding = {whole, from.holding.dtype, from.name + " (staged)"};
+    }
+    const Holding scales = q.scales;
+    LayoutPtr& packed = derived_[{from.holding.layout.get(), scaling.rows, scaling.columns,
+                                  -1 - std::ssize(scales.layout->shape())}];
+    if (!packed)
+      packed = packed_scale_layout(*from.holding.layout, scaling, scales.layout->shape());
+    q.tensor = static_cast<int>(workload_.tensors.size());
+    q.stored = std::exchange(from.holding.dtype, to.holding.dtype);
+    q.scales = {packed, scales.dtype, from.name};
     add(from, to.holding);
-    add({scaling.scales, made, from.stage}, scales);
+    add({scaling.scales, q.scales, from.stage}, scales);
+    workload_.quantizations.push_back(std::move(q));
+  }
+
+  const std::string& split_of(const Holding& holding, const Scaling& scaling) {
+    const auto [entry, is_new] =
+        splits_.try_emplace({holding.layout.get(), scaling.rows, scaling.columns});
+    if (is_new)
+      entry->second = find_split_block(*holding.layout, scaling, quantizing_ == Side::target);
+    return entry->second;
   }
 
   std::unordered_map<std::string_view, Entries> sources_, targets_;
@@ -190,7 +234,11 @@ class Join {
   Workload workload_;
   std::set<std::string> made_scales_;
   std::map<Shape, LayoutPtr> empty_;
-  std::map<const Layout*, LayoutPtr> packed_scales_;
+  // By a layout and the size of its blocks.
+  std::map<std::tuple<const Layout*, Index, Index>, std::string> splits_;
+  /// With a turn, the layout in whole blocks; with -1 less their dims, that of the scales.
+  std::map<std::tuple<const Layout*, Index, Index, Index>, LayoutPtr> derived_;
+  std::map<const Layout*, int> turns_;
 };
 
 }  // namespace

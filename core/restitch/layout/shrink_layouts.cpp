@@ -60,8 +60,10 @@ Workload shrink_layouts(const Workload& workload, double factor) {
   Workload small = workload;
   small.quantizations.clear();
   small.collective.reset();
+  small.waves = 1;
   std::map<const Layout*, LayoutPtr> layouts;
   for (std::size_t t = 0; t < small.tensors.size(); ++t) {
+    small.tensors[t].wave = 0;
     for (Holding* holding : {&small.tensors[t].source, &small.tensors[t].target}) {
       LayoutPtr& layout = layouts[holding->layout.get()];
       if (!layout) layout = smaller_layout(*holding->layout, factor);

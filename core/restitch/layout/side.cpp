@@ -52,17 +52,18 @@ SideLayout seat(const SideLayout& side, const std::vector<Rank>& ranks) {
 
 SideLayout side_of(const Workload& workload, Side side) {
   if (workload.tensors.empty()) throw InputError("this scenario moves no tensor");
-  std::map<int, const Quantization*> quantized;
+  std::map<std::string_view, const Quantization*> quantized;
   std::set<std::pair<const Layout*, std::string>> made_scales;  // which the source does not store
   for (const Quantization& q : workload.quantizations) {
     if (q.side != side) continue;
-    quantized[q.tensor] = &q;
+    if (side == Side::target) quantized[workload.tensors[q.tensor].name] = &q;
     if (side == Side::source) made_scales.emplace(q.scales.layout.get(), q.scales.buffer_prefix);
   }
 
+  const Workload stored{workload.stored_tensors()};
   SideLayout layout{ranks_of_side(workload, side)};
-  for (int t = 0; t < std::ssize(workload.tensors); ++t) {
-    const Tensor& tensor = workload.tensors[t];
+  for (int t = 0; t < std::ssize(stored.tensors); ++t) {
+    const Tensor& tensor = stored.tensors[t];
     HeldTensor held{tensor.name, tensor.on(side), tensor.stage};
     if (held.holding.layout->reduction().contributors > 1) {
       throw InputError(fmt::format(
@@ -70,19 +71,20 @@ SideLayout side_of(const Workload& workload, Side side) {
           tensor.name));
     }
     if (side == Side::source &&
-        (workload.repeats_source(t) ||
+        (stored.repeats_source(t) ||
          made_scales.contains({held.holding.layout.get(), held.holding.buffer_prefix})))
       continue;
-    const auto q = quantized.find(t);
-    if (q != quantized.end()) held.holding.dtype = q->second->stored;
     for (Index copy = 0; copy < tensor.count; ++copy) {
       layout.tensors.push_back(held);
       if (tensor.count == 1) break;
       layout.tensors.back().name += fmt::format(".{}", copy);
       layout.tensors.back().holding.buffer_prefix += fmt::format(".{}", copy);
     }
-    if (q == quantized.end() || side == Side::source) continue;
-    const Scaling scaling{tensor.name + "_scale_inv", q->second->block, q->second->block};
+    const auto q = quantized.find(tensor.name);
+    if (q == quantized.end()) continue;
+    const std::string& name = q->second->scales_name;
+    const Shape block = q->second->block_shape();
+    const Scaling scaling{name.empty() ? tensor.name + "_scale_inv" : name, block[0], block[1]};
     layout.tensors.back().scaling = scaling;
     layout.tensors.push_back({scaling.scales, q->second->scales, tensor.stage});
   }

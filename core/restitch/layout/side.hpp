@@ -36,7 +36,8 @@ struct SideLayout {
 SideLayout seat(const SideLayout& side, const std::vector<Rank>& ranks);
 
 /// Pairs tensors by name. Where the target stores FP8 with scales and the source wider values,
-/// `quantizing` makes them. The result has not passed the door. Throws InputError.
+/// `quantizing` makes them, a source first bringing split blocks together. The result has not
+/// passed the door. Throws InputError.
 Workload join_sides(const SideLayout& source, const SideLayout& target,
                     Side quantizing = Side::target);
 

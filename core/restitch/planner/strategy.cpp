@@ -8,6 +8,7 @@
 #include "restitch/planner/auto/search.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
 #include "restitch/planner/collective/algorithms.hpp"
+#include "restitch/planner/waves.hpp"
 #include "restitch/verify/verify.hpp"
 
 namespace restitch {
@@ -56,10 +57,16 @@ Plan make_plan(JobPtr job, std::string_view strategy, const Timer& timer) {
   const int index = word.choice(names);
   report_progress("planning " + names[index], 0);
   Plan plan{std::move(job), names[index]};
-  plan.schedule =
-      index == 0 ? plan_auto(*plan.job, timer)
-                 : plan_within_limits(*plan.job, fixed_strategies(plan.job->workload())[index - 1],
-                                      limits::operations);
+  const Job& whole = *plan.job;
+  const auto plan_fixed = [&](const Job& part) {
+    return plan_within_limits(part, fixed_strategies(part.workload())[index - 1],
+                              limits::operations);
+  };
+  if (whole.workload().waves > 1) {
+    plan.schedule = plan_in_waves(whole, index == 0 ? auto_for_waves(timer) : plan_fixed);
+  } else {
+    plan.schedule = index == 0 ? plan_auto(whole, timer) : plan_fixed(whole);
+  }
   require_valid(plan);
   return plan;
 }

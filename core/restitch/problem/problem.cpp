@@ -45,6 +45,20 @@ void check_ranks(const Problem& problem) {
   }
 }
 
+void check_quantizations(const Workload& workload) {
+  const Range tensors{0, std::ssize(workload.tensors)};
+  const auto exists = [&](int tensor) { return tensors.contains({tensor, tensor + 1}); };
+  for (const Quantization& q : workload.quantizations) {
+    if (!exists(q.tensor) || (q.gather != -1 && !exists(q.gather)) || !q.scales.layout ||
+        workload.tensors[q.tensor].shape().size() != 2 || std::ranges::min(q.block_shape()) < 1)
+      throw InputError("a quantisation needs a matrix of the job, a size of block, and scales");
+  }
+  for (const Tensor& tensor : workload.tensors) {
+    if (tensor.wave < 0 || tensor.wave >= std::max(workload.waves, 1))
+      throw InputError(fmt::format("tensor '{}' is in a wave that does not exist", tensor.name));
+  }
+}
+
 }  // namespace
 
 LayoutError::LayoutError(Side on_side, Rank on_rank, const std::string& cause)
@@ -62,6 +76,7 @@ void check_problem(const Problem& problem) {
   if (problem.workload.collective &&
       (problem.workload.source_on_host || problem.workload.target_on_host))
     throw InputError("a collective's buffers cannot lie in host memory");
+  check_quantizations(problem.workload);
   if (problem.options.bucket < 8 || problem.options.extra_memory.value_or(0) < 0)
     throw InputError("options: a bucket needs 8 bytes or more, and a cap must not be negative");
 }

@@ -213,14 +213,19 @@ Workload read_workload_rows(const Row& json) {
                     .notes = json.at("notes"),
                     .source_ranks = json.at("source_ranks"),
                     .target_ranks = json.at("target_ranks")};
+  workload.waves = json.value("waves", 1);
   for (const Row& row : json.at("tensors")) {
     workload.tensors.push_back(
         {row.at(0), row.at(1), holding(row.at(3)), holding(row.at(4)), row.at(2)});
+    if (workload.waves == 1) continue;
+    workload.tensors.back().wave = row.at(5);
+    workload.tensors.back().gathers = row.at(6);
   }
   for (const Row& row : json.at("quantizations")) {
-    workload.quantizations.push_back({row.at(0),
-                                      row.at(1) == "source" ? Side::source : Side::target,
-                                      dtype(row.at(2)), row.at(3), holding(row.at(4))});
+    workload.quantizations.push_back(
+        {row.at(0), row.at(1) == "source" ? Side::source : Side::target, dtype(row.at(2)),
+         row.at(3), holding(row.at(4)), row.at(5), row.at(6),
+         row.at(7).is_null() ? Holding{} : holding(row.at(7)), row.at(8)});
   }
   workload.source_on_host = json.value("source_on_host", false);
   workload.target_on_host = json.value("target_on_host", false);
@@ -255,6 +260,7 @@ std::string problem_text(const Problem& problem) {
              {"broadcast_all_nics", options.broadcast_all_nics}}}};
   if (workload.source_on_host) head["source_on_host"] = true;
   if (workload.target_on_host) head["target_on_host"] = true;
+  if (workload.waves > 1) head["waves"] = workload.waves;
   if (const std::optional<Collective>& c = workload.collective) {
     head["collective"] = {{"op", name_of(c->op)},
                           {"ranks", c->ranks},
@@ -271,12 +277,16 @@ std::string problem_text(const Problem& problem) {
   Table tensors;
   for (const Tensor& t : workload.tensors) {
     const Row source = tables.holding_row(t.source);
-    tensors.add({t.name, t.count, t.stage, source, tables.holding_row(t.target)});
+    Row row{t.name, t.count, t.stage, source, tables.holding_row(t.target)};
+    if (workload.waves > 1) row.insert(row.end(), {t.wave, t.gathers});
+    tensors.add(row);
   }
   Table quantizations;
   for (const Quantization& q : workload.quantizations) {
+    const Row scales = tables.holding_row(q.scales);
     quantizations.add({q.tensor, q.side == Side::source ? "source" : "target", name_of(q.stored),
-                       q.block, tables.holding_row(q.scales)});
+                       q.block, scales, q.block_columns, q.scales_name,
+                       q.kept.layout ? tables.holding_row(q.kept) : Row(), q.gather});
   }
   std::string text = row_line(head);
   text.pop_back();

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "restitch/problem/waves.hpp"
+
 namespace restitch::program {
 namespace {
 
@@ -32,21 +34,36 @@ Storages::Storages(const Workload& workload) {
       all_[storage_index(tensor, side)].quantization = &q;
       all_[storage_index(tensor, side)].content = content;
     }
-    all_[storage_index(tensor, q.side)].role = Role::staging;
+  };
+  const auto stage = [&](std::size_t index, int tensor) {
+    all_[index].role = Role::staging;
+    if (workload.waves > 1) all_[index].wave = workload.tensors[tensor].wave;
+    return index;
   };
   for (const Quantization& q : workload.quantizations) {
     const bool early = q.side == Side::source;
     mark(q.tensor, q, early ? Content::codes : Content::values);
-    const std::size_t staging = storage_index(q.tensor, q.side);
-    const std::size_t kept = all_.size();
-    all_.push_back({q.tensor, q.side, early ? Role::input : Role::output,
-                    early ? Content::values : Content::codes, all_[staging].holding, q.stored, true,
-                    &q});
-    all_.push_back({q.tensor, q.side, early ? Role::staging : Role::output, Content::scales,
-                    &q.scales, q.scales.dtype, false, &q});
-    quantized_.push_back({early ? kept : staging, early ? staging : kept, kept + 1});
+    const std::size_t staging = stage(storage_index(q.tensor, q.side), q.tensor);
+    std::size_t kept = all_.size();
+    if (q.gather >= 0) {
+      mark(q.gather, q, Content::values);
+      kept = stage(storage_index(q.gather, Side::target), q.gather);
+    } else {
+      all_.push_back({q.tensor, q.side, early ? Role::input : Role::output,
+                      early ? Content::values : Content::codes,
+                      q.kept.layout ? &q.kept : all_[staging].holding, q.stored, !q.kept.layout,
+                      &q});
+    }
+    const std::size_t scales = all_.size();
+    all_.push_back(
+        {q.tensor, q.side, Role::output, Content::scales, &q.scales, q.scales.dtype, false, &q});
+    quantized_.push_back({early ? kept : staging, early ? staging : kept, scales});
+    if (!early) continue;
+    stage(scales, q.tensor);
     const auto travels = by_source.find({q.scales.layout.get(), q.scales.buffer_prefix});
-    if (early && travels != by_source.end()) mark(travels->second, q, Content::scales);
+    if (travels == by_source.end()) continue;
+    mark(travels->second, q, Content::scales);
+    stage(storage_index(travels->second, Side::source), q.tensor);
   }
 }
 
@@ -64,8 +81,10 @@ BufferTable::BufferTable(const Workload& workload, const Storages& storages,
   for (const Rank rank : ranks) {
     for (const Side side : {Side::source, Side::target}) add_side(workload, storages, rank, side);
     ranks_[rank].scratch = static_cast<int>(all_.size());
-    all_.push_back(
-        {rank, Space::scratch, Buffer::Role::staging, "", 0, DType::uint8, scratch[rank]});
+    Index bytes = scratch[rank];
+    for (const Side side : {Side::source, Side::target})
+      bytes = add_staging(workload, storages, rank, side, bytes);
+    all_.push_back({rank, Space::scratch, Buffer::Role::staging, "", 0, DType::uint8, bytes});
   }
 }
 
@@ -73,18 +92,47 @@ void BufferTable::add_side(const Workload& workload, const Storages& storages, R
                            Side side) {
   auto& by_key = ranks_[rank].by_key;
   for (const Storage& storage : storages.all()) {
-    if (storage.side != side) continue;
+    if (storage.side != side || storage.wave != none) continue;
     for (const Shard* shard : storage.holding->layout->shards_of(rank)) {
       const auto first = static_cast<int>(all_.size());
       if (!by_key.try_emplace(buffer_key(storage, *shard), first).second) continue;
       for (Index copy = 0; copy < workload.tensors[storage.tensor].count; ++copy) {
         all_.push_back({rank, side == Side::source ? Space::source : Space::target, storage.role,
                         storage.holding->buffer_prefix + shard->buffer_suffix, copy, storage.dtype,
-                        shard->buffer_elements, &storage != &storages.of(storage.tensor, side),
+                        shard->buffer_elements,
+                        workload.waves <= 1 && &storage != &storages.of(storage.tensor, side),
                         workload.on_host(side)});
       }
     }
   }
+}
+
+Index BufferTable::add_staging(const Workload& workload, const Storages& storages, Rank rank,
+                               Side side, Index first) {
+  if (workload.waves <= 1) return first;
+  constexpr Index alignment = 16;
+  std::vector<Index> ends(workload.waves, ceil_div(first, alignment) * alignment);
+  for (const Storage& storage : storages.all()) {
+    if (storage.side != side || storage.wave == none) continue;
+    for (const Shard* shard : storage.holding->layout->shards_of(rank)) {
+      if (ranks_[rank]
+              .staged_at.try_emplace(buffer_key(storage, *shard), ends[storage.wave])
+              .second)
+        ends[storage.wave] +=
+            staged_bytes(*storage.holding, *shard, workload.tensors[storage.tensor].count);
+    }
+  }
+  return std::ranges::max(ends);
+}
+
+View BufferTable::view(const Storage& storage, const Shard& shard, Rank rank, Index copy,
+                       const Tile& tile) const {
+  if (storage.wave == none)
+    return {find(storage, shard, rank) + static_cast<int>(copy), storage.dtype, tile.offset,
+            tile.strides};
+  const Index start = ranks_.at(rank).staged_at.at(buffer_key(storage, shard)) +
+                      staged_bytes(*storage.holding, shard, copy);
+  return {scratch(rank), storage.dtype, start / size_of(storage.dtype) + tile.offset, tile.strides};
 }
 
 int BufferTable::find(const Storage& storage, const Shard& shard, Rank rank) const {

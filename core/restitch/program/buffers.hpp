@@ -23,6 +23,7 @@ struct Storage {
   DType dtype = DType::float32;
   bool beside_staging = false;                 // has the staging copy's layout and buffer names
   const Quantization* quantization = nullptr;  // that this tensor, or its weight, undergoes
+  int wave = none;  // where there are several, that of a staging copy, which then lies in scratch
 };
 
 /// Every Storage of a workload, which must outlive it.
@@ -57,15 +58,22 @@ class BufferTable {
   [[nodiscard]] const std::vector<Buffer>& all() const { return all_; }
   /// The first copy. The shard must be one of the rank's in the storage.
   [[nodiscard]] int find(const Storage& storage, const Shard& shard, Rank rank) const;
+  /// A tile of one copy, wherever the storage lies.
+  [[nodiscard]] View view(const Storage& storage, const Shard& shard, Rank rank, Index copy,
+                          const Tile& tile) const;
   [[nodiscard]] int scratch(Rank rank) const { return ranks_.at(rank).scratch; }
 
  private:
   struct OfRank {
     std::unordered_map<std::string, int> by_key;
+    std::unordered_map<std::string, Index> staged_at;  // bytes into scratch
     int scratch = none;
   };
 
   void add_side(const Workload& workload, const Storages& storages, Rank rank, Side side);
+  /// Lays the side's staging copies of each wave out from `first` on, and returns where they end.
+  Index add_staging(const Workload& workload, const Storages& storages, Rank rank, Side side,
+                    Index first);
 
   std::vector<Buffer> all_;
   std::unordered_map<Rank, OfRank> ranks_;

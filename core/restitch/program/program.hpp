@@ -60,18 +60,20 @@ struct Move {
   int divisor = 1;
 };
 
-/// Turns a matrix into codes and a scale for each square block, such that value = code * scale and
+/// Turns a matrix into codes and a scale for each block, such that value = code * scale and
 /// the block's largest magnitude gets the largest code. Blocks at the far edges may be short.
+/// Scales of dtype uint8 are exponents of two, biased by 127, and are rounded up.
 struct Quantize {
   Shape shape;
   View values;
   View codes;
   View scales;
-  Index block = 1;
+  Index block = 1;  // rows
   // Where the rows of a block are stored apart, `parts` consecutive entries make up one row of
   // blocks, and have the same scales.
   int part = 0;
   int parts = 1;
+  Index block_columns = 1;
 };
 
 /// Local work with no order within it.

@@ -47,7 +47,7 @@ enum class OpKind : std::uint8_t {
   reduce,     // to = op(to, from)
   divide,     // in place (from == to), by the format's divisor
   zero_fill,  // all padding of the rank's target
-  quantize,   // all Quantizations of the rank on the side `from.space`
+  quantize,   // the rank's Quantizations on the side `from.space`, in the wave `from.offset`
   library,    // NCCL's own call for the whole collective, on the ranks of `to`; predicted only
 };
 

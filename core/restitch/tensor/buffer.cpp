@@ -33,6 +33,23 @@ Shape buffer_shape_of(const Shard& shard) {
   return shape;
 }
 
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+Tile reshaped(const Tile& tile, const Shape& from, const Shape& to) {
+  if (from == to) return tile;
+  Tile result{Box(to.size(), {0, 1}), tile.offset, std::vector<Index>(to.size(), 1)};
+  for (std::size_t d = 0, own = 0; d < to.size(); ++d) {
+    if (to[d] == 1) continue;
+    while (from[own] == 1) ++own;
+    result.box[d] = tile.box[own];
+    result.strides[d] = tile.strides[own++];
+  }
+  return result;
+}
+
 Tile tile_of_piece(const BufferPiece& piece, const Shape& buffer) {
   // An axis of length 1 that the buffer does not have is never stepped along.
   Tile tile{.box = piece.box, .strides = std::vector<Index>(piece.box.size(), 0)};

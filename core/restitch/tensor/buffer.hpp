@@ -21,6 +21,11 @@ struct BufferPiece {
 /// The shard's `buffer_shape`, or else one that suits the strides of its first tile.
 Shape buffer_shape_of(const Shard& shard);
 
+/// The shape without its dims of size 1.
+Shape squeezed(Shape shape);
+/// A tile of a tensor of shape `from` as one of shape `to`. The two must squeeze to the same.
+Tile reshaped(const Tile& tile, const Shape& from, const Shape& to);
+
 /// The piece must lie within the buffer.
 Tile tile_of_piece(const BufferPiece& piece, const Shape& buffer);
 

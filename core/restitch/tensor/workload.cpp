@@ -24,6 +24,17 @@ int Workload::find_tensor(std::string_view name) const {
   throw InputError(fmt::format("no tensor is named '{}'; {}", name, suggest(name, names)));
 }
 
+std::vector<Tensor> Workload::stored_tensors() const {
+  std::vector<Tensor> stored = tensors;
+  for (const Quantization& q : quantizations) {
+    Holding& holding = q.side == Side::source ? stored[q.tensor].source : stored[q.tensor].target;
+    if (q.kept.layout) holding = q.kept;
+    holding.dtype = q.stored;
+  }
+  std::erase_if(stored, [](const Tensor& tensor) { return tensor.gathers; });
+  return stored;
+}
+
 bool Workload::repeats_source(int tensor) const {
   const Tensor& own = tensors[tensor];
   while (--tensor >= 0 && tensors[tensor].name == own.name) {

@@ -28,6 +28,8 @@ struct Tensor {
   Holding source;
   Holding target;
   int stage = 0;  // the source's pipeline stage
+  int wave = 0;
+  bool gathers = false;  // its target is only where the source brings blocks together to quantise
 
   [[nodiscard]] const Shape& shape() const { return source.layout->shape(); }
   [[nodiscard]] const Holding& on(Side side) const {
@@ -35,16 +37,25 @@ struct Tensor {
   }
 };
 
-/// A tensor that `side` quantises in square blocks. That side's Holding is then a staging copy,
-/// which counts as extra memory: the source fills it from `stored` before anything is sent, and the
-/// target turns it into `stored` once all has arrived. Scales that travel are also a Tensor of
+/// A tensor that `side` quantises in blocks. That side's Holding is then a staging copy,
+/// which counts as extra memory: the source fills it from `stored` before its wave is sent, and the
+/// target turns it into `stored` once its wave has arrived. Scales that travel are also a Tensor of
 /// their own.
 struct Quantization {
   int tensor = 0;
   Side side = Side::target;
   DType stored = DType::float8_e4m3fn;
   Index block = 128;
-  Holding scales;  // on `side`
+  Holding scales;  // on `side`; exponents of two, biased by 127, where their dtype is uint8
+  Index block_columns = 0;  // 0: as `block`, which counts rows
+  std::string scales_name;
+  /// What the side really stores, where the staging copy has another layout.
+  Holding kept;
+  int gather = -1;  // the tensor whose target has the source's values in whole blocks
+
+  [[nodiscard]] Shape block_shape() const {
+    return {block, block_columns > 0 ? block_columns : block};
+  }
 };
 
 enum class CollectiveOp : std::uint8_t {
@@ -91,6 +102,9 @@ struct Workload {
   // Whether a side's buffers lie in pinned host memory, behind each rank's PCIe link.
   bool source_on_host = false;
   bool target_on_host = false;
+  /// Waves of tensors move one after another, and use the same memory for their staging copies. 0
+  /// leaves their number to `make_job`.
+  int waves = 0;
 
   [[nodiscard]] bool on_host(Side side) const {
     return side == Side::source ? source_on_host : target_on_host;
@@ -98,6 +112,8 @@ struct Workload {
   /// The index of the named tensor, or for an empty name that of the first one that moves.
   /// Throws InputError.
   [[nodiscard]] int find_tensor(std::string_view name) const;
+  /// The tensors as their sides store them, without what only quantising adds to the job.
+  [[nodiscard]] std::vector<Tensor> stored_tensors() const;
   /// Whether an earlier entry of the same tensor has the same source.
   [[nodiscard]] bool repeats_source(int tensor) const;
 };

@@ -14,8 +14,9 @@ Index memory_traffic(const Job& job, const Operation& operation) {
     case OpKind::zero_fill:
       return footprint.padding_bytes;
     case OpKind::quantize:
-      return operation.from.space == Space::source ? footprint.source_quantize_traffic
-                                                   : footprint.target_quantize_traffic;
+      return footprint.quantize_traffic(
+          operation.from.space == Space::source ? Side::source : Side::target,
+          operation.from.offset);
     default:
       return operation.bytes() + operation.range.size() * size_of(operation.to[0].dtype);
   }

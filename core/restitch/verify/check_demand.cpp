@@ -72,7 +72,7 @@ bool families_cover_tensors(const Job& job) {
       const Tensor& tensor = tensors[family.tensors[i]];
       const bool alike = classes.of(*tensor.source.layout) == classes.of(*first.source.layout) &&
                          classes.of(*tensor.target.layout) == classes.of(*first.target.layout) &&
-                         tensor.source.dtype == first.source.dtype &&
+                         tensor.wave == first.wave && tensor.source.dtype == first.source.dtype &&
                          tensor.target.dtype == first.target.dtype;
       if (alike && family.first_copy[i + 1] - family.first_copy[i] == tensor.count)
         ++seen[family.tensors[i]];
@@ -113,7 +113,7 @@ void check_demand(const Job& job, Diagnostics& found) {
         piece.source_cell < std::ssize(source.cells()) &&
         piece.target_cell < std::ssize(target.cells()) &&
         piece.box.size() == source.shape().size() && piece.range.begin == position &&
-        streams.size() == 1 &&
+        streams.size() == 1 && streams[0].wave == tensor.wave &&
         piece.range.size() == volume(piece.box) * demand.families[piece.family].copies();
     const bool right =
         placed && contains(source.cells()[piece.source_cell].box, piece.box) &&

@@ -90,10 +90,14 @@ std::string fault_in_host_access(const Job& job, const Operation& operation) {
 
 std::string fault_in_data(const Job& job, const Operation& operation) {
   const Demand& demand = job.demand;
+  if (operation.kind == OpKind::quantize &&
+      (operation.from.offset < 0 || operation.from.offset >= std::max(job.workload().waves, 1)))
+    return "names a wave that does not exist";
   if (!names_a_range(operation.kind)) return operation.range == Range{} ? "" : "must name no range";
   if (operation.range.empty() || !Range{0, demand.positions()}.contains(operation.range))
     return "has a range outside the tensors";
   const auto streams = demand.streams_in(operation.range);
+  if (streams.front().wave != streams.back().wave) return "mixes waves";
   if (streams.front().format != streams.back().format) return "mixes dtypes or reductions";
   const Format& format = demand.format(streams.front());
 

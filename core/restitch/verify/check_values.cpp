@@ -29,17 +29,12 @@ struct ValueRun {
 class SymbolicRun {
  public:
   SymbolicRun(const Job& job, const Schedule& schedule, const Steps& steps)
-      : job_(job), schedule_(schedule), steps_(steps), ranks_(job.topology.gpus()), terms_(1) {
-    for (const Step& step : steps.all()) {
-      LaneSteps clock = step.after;
-      for (const int earlier : step.after) {
-        if (earlier == no_step) continue;
-        for (int lane = 0; lane < lane_count; ++lane)
-          clock[lane] = std::max(clock[lane], clocks_[earlier][lane]);
-      }
-      clocks_.push_back(clock);
-    }
-  }
+      : job_(job),
+        schedule_(schedule),
+        steps_(steps),
+        clocks_(lane_clocks(steps)),
+        ranks_(job.topology.gpus()),
+        terms_(1) {}
 
   /// After one fault, what follows would only echo it; so the run stops there.
   void run(Diagnostics& found) {
@@ -242,6 +237,7 @@ class SymbolicRun {
     const Operation& operation = schedule_.operations[id];
     const std::span<const int> ends = steps_.of_operation(id);
     if (operation.kind == OpKind::signal) return;
+    if (operation.kind == OpKind::quantize && job_.workload().waves > 1) return;  // see check_waves
     if (operation.range.empty()) return execute_whole_rank(operation, ends[0]);
     std::vector<ValueRun> runs = read(operation.from, operation.range, ends[0]);
     if (operation.kind == OpKind::reduce)

@@ -20,6 +20,8 @@ void check_demand(const Job& job, Diagnostics& found);
 void check_operations(const Job& job, const Schedule& schedule, Diagnostics& found);
 /// Every read follows its write, nothing races, and every target gets each of its values once.
 void check_values(const Job& job, const Schedule& schedule, const Steps& steps, Diagnostics& found);
+/// Where several waves share the staging copies, each is quantised, and has them to itself.
+void check_waves(const Job& job, const Schedule& schedule, const Steps& steps, Diagnostics& found);
 /// No rank can leave a barrier before all have entered it.
 void check_barrier(const Job& job, const Schedule& schedule, const Steps& steps,
                    Diagnostics& found);

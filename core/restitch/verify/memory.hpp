@@ -11,6 +11,21 @@ namespace restitch {
 using LaneSteps = std::array<int, lane_count>;
 inline constexpr LaneSteps no_steps{no_step, no_step, no_step, no_step};
 
+/// For each step, its clock when it starts.
+inline std::vector<LaneSteps> lane_clocks(const Steps& steps) {
+  std::vector<LaneSteps> clocks;
+  for (const Step& step : steps.all()) {
+    LaneSteps clock = step.after;
+    for (const int earlier : step.after) {
+      if (earlier == no_step) continue;
+      for (int lane = 0; lane < lane_count; ++lane)
+        clock[lane] = std::max(clock[lane], clocks[earlier][lane]);
+    }
+    clocks.push_back(clock);
+  }
+  return clocks;
+}
+
 /// What is known of a value. `terms` indexes the verifier's table of sets of contributions.
 struct SymbolicValue {
   static constexpr int all_terms = 0;

@@ -61,6 +61,7 @@ std::vector<std::string> verify(const Job& job, const Schedule& schedule) {
     return found;
   }
   check_values(job, schedule, *steps, found);
+  check_waves(job, schedule, *steps, found);
   check_barrier(job, schedule, *steps, found);
   check_memory_cap(job, schedule, found);
   return found;

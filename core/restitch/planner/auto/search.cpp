@@ -28,16 +28,21 @@ constexpr double good_enough = 1.01;
 
 class AutoSearch {
  public:
-  AutoSearch(const Job& job, const Timer& timer)
+  AutoSearch(const Job& job, Timer timer)
       : job_(job),
-        timer_(timer),
+        timer_(std::move(timer)),
         nic_(job.topology.fastest_nic(job.workload().ranks)),
         nvlink_(job.topology.fastest_nvlink(job.workload().ranks)),
         pace_(pace_of(job)),
         least_chunk_(
             std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes / most_hops))) {}
 
-  Schedule run() && {
+  [[nodiscard]] const Tuning& tuning() const { return tuning_; }
+
+  /// With a tuning that suited a like job, nothing is searched unless that fails.
+  Schedule run(const std::optional<Tuning>& known = {}) {
+    if (known) try_pipeline(*known);
+    if (best_) return std::move(*best_);
     const std::optional<Collective>& collective = job_.workload().collective;
     const bool barrier = collective && collective->op == CollectiveOp::barrier;
     // On many healthy ranks, routing an all-reduce chunk by chunk is slow and loses to the rails.
@@ -310,7 +315,7 @@ class AutoSearch {
   }
 
   const Job& job_;
-  const Timer& timer_;
+  Timer timer_;
   Wire nic_, nvlink_;
   Pace pace_;
   Index least_chunk_;
@@ -326,6 +331,17 @@ class AutoSearch {
 };
 
 }  // namespace
+
+std::function<Schedule(const Job&)> auto_for_waves(const Timer& timer) {
+  return [timer, known = std::optional<Tuning>(), size = Index{0}](const Job& job) mutable {
+    const bool alike = known && std::abs(job.demand.positions() - size) <= size / 4;
+    AutoSearch search(job, alike ? Timer(estimate_seconds) : timer);
+    Schedule schedule = search.run(alike ? known : std::nullopt);
+    if (!alike) size = job.demand.positions();
+    known = search.tuning();
+    return schedule;
+  };
+}
 
 Schedule plan_auto(const Job& job, const Timer& timer) { return AutoSearch(job, timer).run(); }
 
