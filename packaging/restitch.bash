@@ -12,6 +12,8 @@ _restitch_words() {
       ring tree halving-doubling hierarchical nvls nccl
   elif [[ $previous == --backend ]]; then
     echo cpu gpu
+  elif [[ $previous == --side ]]; then
+    echo source target
   elif [[ $word == -* ]]; then
     "$program" "$command" --help | sed -n 's/^  \(-.,\)\{0,1\}\(--[a-z-]*\).*/\2/p'
   elif [[ $command == example ]]; then

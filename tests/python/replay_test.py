@@ -103,6 +103,19 @@ LAYER += [f"self_attn.{letter}_proj" for letter in "qkvo"]
 WEIGHTS = ["model.embed_tokens", "model.norm", "lm_head", *(f"model.layers.0.{w}" for w in LAYER)]
 
 
+FP8_MODEL = {
+    "cluster": CLUSTER,
+    "weight_sync": {
+        "model": {"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 256,
+                  "vocab_size": 9, "num_attention_heads": 2, "intermediate_size": 256},
+        "quantize": "source",
+        "source": {"framework": "fsdp2", "gpus": 3},
+        "target": {"framework": "vllm", "gpus": 1, "dtype": "float8_e4m3fn"},
+    },
+    "options": {"extra_memory": "1 MB"},
+}  # fmt: skip
+
+
 def source_of(case: Case, mesh: DeviceMesh, copy: int) -> tuple[torch.Tensor, torch.Tensor]:
     """This rank's local tensor, and the whole value. Each term of a Partial is different."""
     whole = torch.arange(math.prod(case.shape)).reshape(case.shape).float() + 100 * copy
@@ -165,6 +178,25 @@ def replay_model(folder: Path) -> None:
         assert torch.equal(got, laid_out["target", name]), name
 
 
+def replay_waves(folder: Path) -> None:
+    """Three trainers split the blocks of each weight, so they gather them before they quantise."""
+    program = Program.load(folder / "waves.auto.json", dist.get_rank())
+    name = "model.layers.1.self_attn.o_proj.weight"
+    weight = torch.randn(256, 256, generator=torch.Generator().manual_seed(0)).bfloat16()
+    held = {"source": {}, "target": {}}
+    for buffer in program.buffers:
+        held[buffer.space][buffer.name] = torch.zeros(buffer.elements, dtype=buffer.dtype)
+    if program.rank < 3:
+        held["source"][name] = weight.chunk(3)[program.rank].contiguous()
+    program.run(held["source"], held["target"])
+    if program.rank == 3:
+        blocks = weight.float().reshape(2, 128, 2, 128)
+        scales = blocks.abs().amax((1, 3), keepdim=True) / 448
+        codes = (blocks / scales).to(torch.float8_e4m3fn)
+        assert torch.equal(held["target"][f"{name}_scale_inv"], scales.flatten())
+        assert torch.equal(held["target"][name].float(), codes.float().flatten())
+
+
 def refuse_wrong_tensors(folder: Path) -> None:
     program = Program.load(folder / "all_reduce.ring.json", dist.get_rank())
     spread = DTensor.from_local(torch.zeros(50), DeviceMesh("cpu", list(range(WORLD))))
@@ -189,6 +221,7 @@ def be_a_rank(rank: int, folder: Path) -> None:
         replay_case(case, folder)
     replay_collectives(folder)
     replay_model(folder)
+    replay_waves(folder)
     refuse_wrong_tensors(folder)
     dist.barrier()
     dist.destroy_process_group()
@@ -219,6 +252,7 @@ def main() -> None:
         for op, strategy in COLLECTIVES:
             collective = {"op": op, "ranks": f"0-{WORLD - 1}", "size": 200}
             export({"cluster": CLUSTER, "collective": collective}, op, strategy, folder)
+        export(FP8_MODEL, "waves", "auto", folder)
         export(MODEL, "model", "auto", folder)
         refuse_another_ranks_export(folder)
         layouts = [
