@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <QComboBox>
 #include <QSpinBox>
 #include <QSvgRenderer>
@@ -202,6 +204,33 @@ TEST_F(Window, DrawsEveryViewOfOddScenarios) {
       }
     }
   }
+}
+
+TEST_F(Window, DrawsEveryViewOfLayoutFilesWithGapsAndOverlaps) {
+  const auto side = [&](const char* name, std::initializer_list<Range> rows) {
+    std::string ranks;
+    for (int rank = 0; const Range range : rows) {
+      ranks += fmt::format(
+          R"({}{{"rank": {}, "buffers": [{{"name": "w", "shape": [2, {}], "dtype": "float32",
+          "pieces": [{{"tensor": "w", "box": [[{}, {}], [0, 2]], "offset": [0, 0], "axes": [1, 0]}}]}}]}})",
+          rank > 0 ? "," : "", rank, range.size(), range.begin, range.end);
+      ++rank;
+    }
+    return folder.write(name, R"({"format": "restitch-layout", "version": 1, "tensors":
+        {"w": {"shape": [9, 2], "dtype": "float32"}}, "ranks": [)" + ranks + "]}");
+  };
+  start_settled();
+  open_text(fmt::format("weight_sync: {{source: {{layout: {}}}, target: {{layout: {}}}}}",
+                        side("a.json", {{0, 4}, {2, 8}}), side("b.json", {{0, 3}, {5, 8}})));
+  for (int tab = 4; tab >= 1; --tab) {
+    show(tab);
+    settle();
+    EXPECT_EQ(banner(), "") << tab;
+  }
+  const std::string picture = folder.path("stamps.svg");
+  name_file(picture);
+  push("Export…");
+  EXPECT_THAT(read_text(picture), HasSubstr(">rank 3<"));
 }
 
 TEST(GuiCommand, ExportsWithoutADisplayAndRefusesBadInput) {

@@ -39,8 +39,8 @@ std::vector<std::string> faults_on_cpu(const Plan& plan) {
 }
 
 TEST(Quantizing, GoesInWavesWithinTheCapOnEitherSide) {
-  constexpr Index cap =
-      1'500'000;  // a rank's whole staging is 3.9 MB on the target, 2 MB on the source
+  // A rank's whole staging is 3.9 MB on the target, and 2 MB on the source.
+  constexpr Index cap = 1'500'000;
   for (const char* side : {"target", "source"}) {
     const JobPtr job = fp8_job("{framework: megatron, gpus: 2, tp: 2}", side, "",
                                {fmt::format("options={{extra_memory: {}, bucket: 64 KiB}}", cap)});
@@ -79,6 +79,27 @@ TEST(Quantizing, ASourceBringsSplitBlocksTogetherFirst) {
     write_saved(out, make_plan(job, "auto"));
     EXPECT_THAT(faults_on_cpu(parse_saved(out.str(), "plan.json").plan), testing::IsEmpty()) << cap;
   }
+}
+
+TEST(Quantizing, Verl4822SendsAByteAWeightFromFsdp) {
+  const JobPtr job = test::job_of(R"(
+weight_sync:
+  model: {from: Qwen3-30B-A3B, num_hidden_layers: 1}
+  quantize: source
+  source: {framework: fsdp2, gpus: 8}
+  target: {framework: vllm, gpus: 2, tp: 2, dtype: float8_e4m3fn})");
+  // Attention and 128 experts; the embedding and head; and on both ranks, norms and the router.
+  constexpr Index codes = 2 * 2048 * (4096 + 512) + Index{128} * 3 * 768 * 2048;
+  constexpr Index wide = Index{2} * 151'936 * 2048 + 2 * (3 * 2048 + 2 * 128 + 128 * 2048);
+  EXPECT_EQ(job->demand.needed_bytes(), codes + codes / (128 * 128) * 4 + 2 * wide);
+}
+
+TEST(Quantizing, NemoRlsDeepSeekRecipeKeepsACapOf4GiB) {
+  const Plan plan = make_plan(
+      make_job(load_scenario(test::source_path("scenarios/recipes/nemo-rl-deepseek-v3.yaml"),
+                             {"options.extra_memory=4 GiB"})),
+      "auto");
+  EXPECT_LE(std::ranges::max(extra_bytes(*plan.job, plan.schedule)), Index{4} << 30);
 }
 
 TEST(Quantizing, ScalesGoByTensorChannelOrGroup) {

@@ -28,14 +28,16 @@ constexpr double good_enough = 1.01;
 
 class AutoSearch {
  public:
-  AutoSearch(const Job& job, Timer timer)
+  /// Where the job is one of several `waves`, it has only its share of the operations.
+  AutoSearch(const Job& job, Timer timer, int waves = 1)
       : job_(job),
+        waves_(waves),
         timer_(std::move(timer)),
         nic_(job.topology.fastest_nic(job.workload().ranks)),
         nvlink_(job.topology.fastest_nvlink(job.workload().ranks)),
         pace_(pace_of(job)),
         least_chunk_(
-            std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes / most_hops))) {}
+            std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes * waves / most_hops))) {}
 
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
 
@@ -97,7 +99,7 @@ class AutoSearch {
     while (tried_.insert(tuning).second) {
       report_progress("planning", std::min(1.0, static_cast<double>(effort_) / most_effort));
       Schedule schedule = plan_pipeline(job_, pace_, tuning);
-      effort_ += last_size_ = std::ssize(schedule.operations);
+      effort_ += last_size_ = std::ssize(schedule.operations) * waves_;
       const double excess =
           memory_ratio(schedule, tuning.chunk_bytes == least_chunk_ && tuning.idle_rounds == 0);
       if (excess <= 1) {
@@ -166,9 +168,9 @@ class AutoSearch {
     const double depth = pace_.passes_on ? 1 + std::sqrt(pace_.longest_ring) : 1;
     double rounds = std::sqrt(pace_.horizon * depth / std::max(pace_.round_overhead, 1e-9));
     const double rounds_per_hop = port_bytes / std::max(1.0, pace_.delivered_bytes) / per_round;
-    const double to_fill_ring =
-        std::min(16.0 * pace_.longest_ring, 6 * first_hops * rounds_per_hop);
-    rounds = std::min({rounds, 256.0, std::max({32.0, first_hops * rounds_per_hop, to_fill_ring})});
+    const double affordable = first_hops / waves_ * rounds_per_hop;
+    const double to_fill_ring = std::min(16.0 * pace_.longest_ring, 6 * affordable);
+    rounds = std::min({rounds, 256.0, std::max({32.0, affordable, to_fill_ring})});
     // A ring wastes nothing on filling when as many chunks start at each of its domains.
     const double ring = std::max(1, pace_.longest_ring);
     if (rounds > ring / 4) rounds = ring * std::ceil(rounds / ring);
@@ -294,7 +296,7 @@ class AutoSearch {
         continue;
       report_progress("planning", 1);
       try {
-        Schedule schedule = strategy.plan(job_, most_fixed_operations);
+        Schedule schedule = strategy.plan(job_, most_fixed_operations / waves_);
         // What `auto` adopts runs as our own sends, which are never faster than the library's.
         schedule.one_sided = false;
         schedule.timed_as_library = true;
@@ -315,6 +317,7 @@ class AutoSearch {
   }
 
   const Job& job_;
+  int waves_;
   Timer timer_;
   Wire nic_, nvlink_;
   Pace pace_;
@@ -332,10 +335,10 @@ class AutoSearch {
 
 }  // namespace
 
-std::function<Schedule(const Job&)> auto_for_waves(const Timer& timer) {
-  return [timer, known = std::optional<Tuning>(), size = Index{0}](const Job& job) mutable {
+std::function<Schedule(const Job&)> auto_for_waves(const Timer& timer, int waves) {
+  return [timer, waves, known = std::optional<Tuning>(), size = Index{0}](const Job& job) mutable {
     const bool alike = known && std::abs(job.demand.positions() - size) <= size / 4;
-    AutoSearch search(job, alike ? Timer(estimate_seconds) : timer);
+    AutoSearch search(job, alike ? Timer(estimate_seconds) : timer, waves);
     Schedule schedule = search.run(alike ? known : std::nullopt);
     if (!alike) size = job.demand.positions();
     known = search.tuning();

@@ -10,7 +10,7 @@ Schedule plan_auto(const Job& job, const Timer& timer);
 
 /// `plan_auto` for jobs that follow one another and may be alike, as waves are. It searches only
 /// for a job whose size differs from that of the last search, and otherwise keeps that tuning.
-std::function<Schedule(const Job&)> auto_for_waves(const Timer& timer);
+std::function<Schedule(const Job&)> auto_for_waves(const Timer& timer, int waves);
 
 /// The strategy's schedule. Throws NotApplicable if that breaks the memory cap or uses a dead link.
 Schedule plan_within_limits(const Job& job, const Strategy& strategy, Index max_operations);
