@@ -29,7 +29,7 @@ void visit_members(Item& item, Visit& visit) {
   } else if constexpr (std::is_same_v<Plain, Buffer>) {
     auto& [a, b, c, d, e, f, g, h, i] = item;
     visit(a, b, c, d, e, f, g, h, i);
-  } else if constexpr (std::is_same_v<Plain, Message>) {
+  } else if constexpr (std::is_same_v<Plain, Message> || std::is_same_v<Plain, Quantize>) {
     auto& [a, b, c, d, e, f, g, h] = item;
     visit(a, b, c, d, e, f, g, h);
   } else {
