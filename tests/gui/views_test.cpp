@@ -217,7 +217,8 @@ TEST_F(Window, DrawsEveryViewOfLayoutFilesWithGapsAndOverlaps) {
       ++rank;
     }
     return folder.write(name, R"({"format": "restitch-layout", "version": 1, "tensors":
-        {"w": {"shape": [9, 2], "dtype": "float32"}}, "ranks": [)" + ranks + "]}");
+        {"w": {"shape": [9, 2], "dtype": "float32"}}, "ranks": [)" +
+                                  ranks + "]}");
   };
   start_settled();
   open_text(fmt::format("weight_sync: {{source: {{layout: {}}}, target: {{layout: {}}}}}",

@@ -94,7 +94,7 @@ struct Cluster {
   std::vector<NicFault> faults;
   int nodes_per_leaf = 32;
   double oversubscription = 1;
-  Index gpu_memory = 0;                 // reported, never enforced
+  Index gpu_memory = 0;
   double memory_bandwidth = unlimited;  // bytes read plus bytes written by local operations
   HostCosts host;
   NcclCosts nccl;

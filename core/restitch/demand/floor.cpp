@@ -270,4 +270,18 @@ Floor find_floor(const Demand& demand, const Topology& topology, const Workload&
   return floor;
 }
 
+Floor find_effective_floor(const Demand& demand, const Topology& topology,
+                           const Workload& workload) {
+  LinkGraph graph = topology.graph();
+  const auto derate = [](Wire& wire) { wire.bandwidth *= wire.efficiency; };
+  for (LinkGraph::Gpu& gpu : graph.gpus) {
+    derate(gpu.nvlink);
+    derate(gpu.pcie);
+  }
+  for (LinkGraph::Port& port : graph.ports) port.bandwidth *= port.nic.efficiency;
+  for (LinkGraph::Switch& each : graph.switches) derate(each.uplink);
+  for (LinkGraph::Bridge& bridge : graph.bridges) derate(bridge.wire);
+  return find_floor(demand, Topology(std::move(graph)), workload);
+}
+
 }  // namespace restitch

@@ -18,4 +18,9 @@ Floor find_floor(const Demand& demand, const Topology& topology, std::span<const
 /// The same, and the PCIe links of a side that lies on the host.
 Floor find_floor(const Demand& demand, const Topology& topology, const Workload& workload);
 
+/// The same at the rates that sends and receives reach: every link at its efficiency, and no pair
+/// of ranks above its cap. It does not bound what is timed as a library's own call.
+Floor find_effective_floor(const Demand& demand, const Topology& topology,
+                           const Workload& workload);
+
 }  // namespace restitch

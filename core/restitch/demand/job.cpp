@@ -100,7 +100,8 @@ void add_staging_of_waves(const Workload& workload, std::vector<Footprint>& foot
 JobPtr make_job(Scenario scenario) {
   Scenario origin{.cluster = scenario.cluster,
                   .expectations = std::move(scenario.expectations),
-                  .document = std::move(scenario.document)};
+                  .document = std::move(scenario.document),
+                  .stack = std::move(scenario.stack)};
   return make_job(problem_of(std::move(scenario)), std::move(origin));
 }
 
@@ -112,7 +113,8 @@ JobPtr make_job(Problem problem, Scenario origin) {
   topology.set_members(problem.workload.ranks);
   Scenario scenario{std::move(problem.name),        topology.cluster(),
                     std::move(problem.workload),    std::move(problem.options),
-                    std::move(origin.expectations), std::move(origin.document)};
+                    std::move(origin.expectations), std::move(origin.document),
+                    std::move(origin.stack)};
   const Workload& workload = scenario.workload;
   Demand demand = make_demand(workload);
   Floor floor = find_floor(demand, topology, workload);
@@ -132,8 +134,12 @@ JobPtr make_job(Problem problem, Scenario origin) {
     for (const Quantization& quantization : workload.quantizations)
       add_quantization(workload.tensors[quantization.tensor], quantization, footprints);
   }
+  const std::vector<Index> reserved = workload.reserved_bytes(topology.gpus());
+  for (const Rank rank : workload.ranks) footprints[rank].reserved_bytes = reserved[rank];
+  Floor effective_floor = find_effective_floor(demand, topology, workload);
   return std::make_shared<Job>(Job{std::move(scenario), std::move(topology), std::move(demand),
-                                   std::move(floor), std::move(footprints)});
+                                   std::move(floor), std::move(footprints),
+                                   std::move(effective_floor)});
 }
 
 }  // namespace restitch

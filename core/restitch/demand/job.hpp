@@ -22,6 +22,7 @@ struct Footprint {
   Index source_quantize_traffic = 0;
   Index target_quantize_traffic = 0;
   std::vector<std::array<Index, 2>> wave_traffic;  // the same by wave and side, for several waves
+  Index reserved_bytes = 0;                        // of its GPU, for other things
 
   [[nodiscard]] Index quantize_traffic(Side side, Index wave) const {
     if (wave_traffic.empty())
@@ -39,6 +40,7 @@ struct Job {
   Demand demand;
   Floor floor;
   std::vector<Footprint> footprints;  // by rank, for the whole cluster
+  Floor effective_floor;              // at the rates that the links deliver to our sends
 
   [[nodiscard]] const std::string& name() const { return scenario.name; }
   [[nodiscard]] const Workload& workload() const { return scenario.workload; }
@@ -47,6 +49,11 @@ struct Job {
   [[nodiscard]] Index resident_bytes(Rank rank) const {
     return (workload().source_on_host ? 0 : footprints[rank].source_bytes) +
            (workload().target_on_host ? 0 : footprints[rank].target_bytes);
+  }
+  /// What the GPU has left beside that and its reserve. It is negative where those do not fit.
+  [[nodiscard]] Index free_bytes(Rank rank) const {
+    return topology.graph().gpus[rank].memory - resident_bytes(rank) -
+           footprints[rank].reserved_bytes;
   }
   [[nodiscard]] Problem problem() const {
     return {name(), workload(), topology.graph(), options()};

@@ -229,6 +229,8 @@ Workload read_workload_rows(const Row& json) {
   }
   workload.source_on_host = json.value("source_on_host", false);
   workload.target_on_host = json.value("target_on_host", false);
+  workload.source_reserved = json.value("source_reserved", Index{0});
+  workload.target_reserved = json.value("target_reserved", Index{0});
   if (const auto c = json.find("collective"); c != json.end()) {
     workload.collective = {parse_collective_op(c->at("op").get<std::string>()),
                            c->at("ranks"),
@@ -260,6 +262,8 @@ std::string problem_text(const Problem& problem) {
              {"broadcast_all_nics", options.broadcast_all_nics}}}};
   if (workload.source_on_host) head["source_on_host"] = true;
   if (workload.target_on_host) head["target_on_host"] = true;
+  if (workload.source_reserved > 0) head["source_reserved"] = workload.source_reserved;
+  if (workload.target_reserved > 0) head["target_reserved"] = workload.target_reserved;
   if (workload.waves > 1) head["waves"] = workload.waves;
   if (const std::optional<Collective>& c = workload.collective) {
     head["collective"] = {{"op", name_of(c->op)},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct Expectation {
   bool operator==(const Expectation&) const = default;
 };
 
+struct Stack;
+
 /// A problem as a user wrote it.
 struct Scenario {
   std::string name;
@@ -30,6 +33,7 @@ struct Scenario {
   /// The scenario with its preset, cluster file and model written out, and its layout files under
   /// their full paths, so that it reads back the same from any folder.
   Node document;
+  std::shared_ptr<const Stack> stack;  // the RL stack whose pause to predict, if any
 };
 
 Problem problem_of(Scenario scenario);

@@ -71,12 +71,15 @@ Index least_free_memory(const Problem& problem, const std::vector<Index>& stagin
   const Workload& workload = problem.workload;
   std::map<const Layout*, Index> bytes;  // for each element
   for (const Tensor& tensor : workload.tensors) {
-    for (const Holding* holding : {&tensor.source, &tensor.target})
-      bytes[holding->layout.get()] += tensor.count * size_of(holding->dtype);
+    for (const Side side : {Side::source, Side::target}) {
+      if (!workload.on_host(side))
+        bytes[tensor.on(side).layout.get()] += tensor.count * size_of(tensor.on(side).dtype);
+    }
   }
   for (const Quantization& q : workload.quantizations) {
     const Tensor& tensor = workload.tensors[q.tensor];
-    if (q.gather < 0) bytes[tensor.on(q.side).layout.get()] += tensor.count * size_of(q.stored);
+    if (q.gather < 0 && !workload.on_host(q.side))
+      bytes[tensor.on(q.side).layout.get()] += tensor.count * size_of(q.stored);
   }
   std::vector<Index> free = staging;
   for (const auto& [layout, each] : bytes) {
@@ -84,8 +87,10 @@ Index least_free_memory(const Problem& problem, const std::vector<Index>& stagin
       for (const Rank rank : shard.ranks) free[rank] -= tile_elements(shard) * each;
     }
   }
+  const std::vector<Index> reserved = workload.reserved_bytes(static_cast<int>(free.size()));
   Index least = std::numeric_limits<Index>::max();
   for (const Rank rank : workload.ranks) {
+    free[rank] -= reserved[rank];
     if (staging[rank] > 0) least = std::min(least, problem.links.gpus[rank].memory + free[rank]);
   }
   return least;

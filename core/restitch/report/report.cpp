@@ -137,7 +137,8 @@ void add_memory(const Plan& plan, Report& report) {
     const Index kept = job.footprints[rank].source_bytes + job.footprints[rank].target_bytes;
     if (extra[rank] > report.peak_extra_bytes)
       std::tie(report.peak_extra_bytes, report.peak_extra_rank) = std::pair{extra[rank], rank};
-    const Index total = job.resident_bytes(rank) + extra[rank];
+    const Index total =
+        job.resident_bytes(rank) + job.footprints[rank].reserved_bytes + extra[rank];
     if (share_of(rank, total) > share_of(report.peak_total_rank, report.peak_total_bytes))
       std::tie(report.peak_total_bytes, report.peak_total_rank) = std::pair{total, rank};
     const double ratio =
@@ -151,7 +152,8 @@ void add_memory(const Plan& plan, Report& report) {
   }
   if (!note.empty()) report.notes.push_back(note);
   report.gpu_memory_bytes = gpus[report.peak_total_rank].memory;
-  if (report.peak_total_bytes > report.gpu_memory_bytes) {
+  report.fits = report.peak_total_bytes <= report.gpu_memory_bytes;
+  if (!report.fits) {
     report.notes.push_back(fmt::format("rank {} needs {} in all, more than the GPU's {}",
                                        report.peak_total_rank,
                                        format_bytes(static_cast<double>(report.peak_total_bytes)),
@@ -178,6 +180,8 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .model = job.workload().model};
   report.nccl_buffer_bytes = std::ranges::max(nccl_buffer_bytes(plan));
   report.timed_as_library = plan.schedule.timed_as_library;
+  report.effective_floor_s = job.effective_floor.seconds;
+  report.effective_floor_cause = job.effective_floor.cause;
   add_traffic(plan, report);
   add_memory(plan, report);
   if (const auto& collective = job.workload().collective;

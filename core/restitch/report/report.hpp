@@ -27,7 +27,7 @@ struct Report {
   Index nvlink_bytes = 0;
   Index peak_extra_bytes = 0;
   Rank peak_extra_rank = 0;
-  Index peak_total_bytes = 0;  // source, target and extra, on the GPU that is fullest
+  Index peak_total_bytes = 0;  // source, target, reserve and extra, on the GPU that is fullest
   Rank peak_total_rank = 0;
   Index gpu_memory_bytes = 0;
   Index operations = 0;
@@ -43,6 +43,9 @@ struct Report {
   std::optional<double> bus_bandwidth;
   bool timed_as_library = false;  // as the library that the strategy stands for, not our own sends
   Index nccl_buffer_bytes = 0;    // of the worst rank; no part of the peaks
+  bool fits = true;               // every GPU's peak is within its memory
+  double effective_floor_s = 0;
+  std::string effective_floor_cause;
 };
 
 /// Throws InputError where the scenario expects something of a key that the report does not have.

@@ -14,6 +14,8 @@ Json to_json(const Report& report) {
             {"time_s", report.time_s},
             {"floor_s", report.floor_s},
             {"ratio_to_floor", report.floor_s > 0 ? Json(report.time_s / report.floor_s) : Json()},
+            {"effective_floor_s", report.effective_floor_s},
+            {"fits", report.fits},
             {"needed_bytes", report.needed_bytes},
             {"network_bytes", report.network_bytes},
             {"nvlink_bytes", report.nvlink_bytes},
@@ -36,6 +38,7 @@ Json to_json(const Report& report) {
   json["origin"] = report.origin;
   json["method"] = report.method;
   json["floor_cause"] = report.floor_cause;
+  json["effective_floor_cause"] = report.effective_floor_cause;
   for (const auto& [term, seconds] : report.critical_path_s)
     json["critical_path_s"][term] = seconds;
   json["notes"] = report.notes;

@@ -14,7 +14,7 @@ namespace {
 class MeshSide {
  public:
   MeshSide(const Node& node, Side side, Rank first_rank, int gpus) : node_(node), side_(side) {
-    node.allow_keys({"mesh", "ranks", "placements", "pool", "memory"});
+    node.allow_keys({"mesh", "ranks", "placements", "pool", "memory", "reserved"});
     const Node& mesh = node.at("mesh");
     shape_ = read_shape(mesh, 1);
     if (shape_.empty()) mesh.fail("a mesh needs at least one dim, such as [8]");

@@ -95,6 +95,10 @@ void read_memories(const Node& section, Workload& workload) {
   };
   workload.source_on_host = on_host("source");
   workload.target_on_host = on_host("target");
+  if (const Node* reserved = section.at("source").find("reserved"))
+    workload.source_reserved = reserved->bytes();
+  if (const Node* reserved = section.at("target").find("reserved"))
+    workload.target_reserved = reserved->bytes();
 }
 
 Workload read_workload(Node& section, const std::filesystem::path& folder, const Cluster& cluster) {

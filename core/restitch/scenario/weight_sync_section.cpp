@@ -52,7 +52,7 @@ std::vector<Rank> read_seats(const Node& node, Index size, Rank first_rank, int 
 LayoutFile read_file_side(Node& section, Side side, const std::filesystem::path& folder,
                           Rank first_rank, int gpus) {
   const Node& node = section.at(key_of_side(side));
-  std::vector<std::string> keys{"layout", "gpus", "ranks", "pool", "memory"};
+  std::vector<std::string> keys{"layout", "gpus", "ranks", "pool", "memory", "reserved"};
   if (side == Side::target) keys.emplace_back("quantize");
   node.allow_keys(keys);
   Node name = node.at("layout");
@@ -67,8 +67,8 @@ LayoutFile read_file_side(Node& section, Side side, const std::filesystem::path&
 /// Only its ranks; its tensors follow once both sides are known.
 LayoutFile read_framework_side(const Node& node, Side side, Rank first_rank, int gpus) {
   std::vector<std::string> keys = framework::launch_keys();
-  keys.insert(keys.begin(),
-              {"framework", "layout", "gpus", "ranks", "pool", "memory", "dtype", "rules"});
+  keys.insert(keys.begin(), {"framework", "layout", "gpus", "ranks", "pool", "memory", "reserved",
+                             "dtype", "rules"});
   if (side == Side::target) keys.emplace_back("quantize");
   node.allow_keys(keys);
   framework::read_framework(node.at("framework"));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "restitch/base/error.hpp"
 #include "restitch/base/text.hpp"
 
@@ -33,6 +35,22 @@ std::vector<Tensor> Workload::stored_tensors() const {
   }
   std::erase_if(stored, [](const Tensor& tensor) { return tensor.gathers; });
   return stored;
+}
+
+std::vector<Index> Workload::reserved_bytes(int gpus) const {
+  std::vector<Index> bytes(gpus);
+  for (const Side side : {Side::source, Side::target}) {
+    const Index reserved = side == Side::source ? source_reserved : target_reserved;
+    if (reserved == 0) continue;
+    const std::vector<Rank>& listed = side == Side::source ? source_ranks : target_ranks;
+    std::set<Rank> members(listed.begin(), listed.end());
+    for (std::size_t t = 0; listed.empty() && t < tensors.size(); ++t) {
+      for (const Shard& shard : tensors[t].on(side).layout->shards())
+        members.insert(shard.ranks.begin(), shard.ranks.end());
+    }
+    for (const Rank rank : members) bytes[rank] += reserved;
+  }
+  return bytes;
 }
 
 bool Workload::repeats_source(int tensor) const {

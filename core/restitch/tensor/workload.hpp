@@ -102,6 +102,9 @@ struct Workload {
   // Whether a side's buffers lie in pinned host memory, behind each rank's PCIe link.
   bool source_on_host = false;
   bool target_on_host = false;
+  // GPU memory that other things hold on each rank of a side, such as a KV cache.
+  Index source_reserved = 0;
+  Index target_reserved = 0;
   /// Waves of tensors move one after another, and use the same memory for their staging copies. 0
   /// leaves their number to `make_job`.
   int waves = 0;
@@ -114,6 +117,8 @@ struct Workload {
   [[nodiscard]] int find_tensor(std::string_view name) const;
   /// The tensors as their sides store them, without what only quantising adds to the job.
   [[nodiscard]] std::vector<Tensor> stored_tensors() const;
+  /// By rank, for ranks 0 to `gpus` - 1. A rank of both sides has both reserves.
+  [[nodiscard]] std::vector<Index> reserved_bytes(int gpus) const;
   /// Whether an earlier entry of the same tensor has the same source.
   [[nodiscard]] bool repeats_source(int tensor) const;
 };

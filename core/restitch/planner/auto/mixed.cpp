@@ -6,23 +6,6 @@
 #include "restitch/planner/auto/rounds.hpp"
 
 namespace restitch {
-namespace {
-
-/// The floor, with each link at the rate that data reaches on it.
-double floor_at_efficiency(const Job& job) {
-  LinkGraph graph = job.topology.graph();
-  const auto derate = [](Wire& wire) { wire.bandwidth *= wire.efficiency; };
-  for (LinkGraph::Gpu& gpu : graph.gpus) {
-    derate(gpu.nvlink);
-    derate(gpu.pcie);
-  }
-  for (LinkGraph::Port& port : graph.ports) port.bandwidth *= port.nic.efficiency;
-  for (LinkGraph::Switch& each : graph.switches) derate(each.uplink);
-  for (LinkGraph::Bridge& bridge : graph.bridges) derate(bridge.wire);
-  return find_floor(job.demand, Topology(std::move(graph)), job.workload()).seconds;
-}
-
-}  // namespace
 
 bool is_mixed(const Job& job) {
   const Workload& workload = job.workload();
@@ -40,7 +23,7 @@ bool is_mixed(const Job& job) {
 void pace_by_trial(const Job& job, Pace& pace) {
   const Topology& topology = job.topology;
   pace.mixed = true;
-  pace.horizon = floor_at_efficiency(job);
+  pace.horizon = job.effective_floor.seconds;
   const double hops = std::max(8000.0, 64.0 * static_cast<double>(job.workload().ranks.size()));
   const Tuning trial{.chunk_bytes =
                          std::max<Index>(1024, std::llround(pace.delivered_bytes / hops))};

@@ -36,8 +36,8 @@ class AutoSearch {
         nic_(job.topology.fastest_nic(job.workload().ranks)),
         nvlink_(job.topology.fastest_nvlink(job.workload().ranks)),
         pace_(pace_of(job)),
-        least_chunk_(
-            std::max(least_chunk_bytes, static_cast<Index>(pace_.delivered_bytes * waves / most_hops))) {}
+        least_chunk_(std::max(least_chunk_bytes,
+                              static_cast<Index>(pace_.delivered_bytes * waves / most_hops))) {}
 
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
 
