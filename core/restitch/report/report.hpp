@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "restitch/pause/pause.hpp"
 #include "restitch/schedule/plan.hpp"
 #include "restitch/trace/trace.hpp"
 
@@ -46,6 +47,7 @@ struct Report {
   bool fits = true;               // every GPU's peak is within its memory
   double effective_floor_s = 0;
   std::string effective_floor_cause;
+  std::optional<Pause> pause;  // where the scenario names a stack
 };
 
 /// Throws InputError where the scenario expects something of a key that the report does not have.
