@@ -83,6 +83,14 @@ TEST(Scenario, AMistakeGetsFileLineKeyAndCure) {
   }
 }
 
+TEST(Scenario, AnEmptySettingRemovesItsKeyHoweverThatIsSpelled) {
+  for (const char* setting : {"list.1.key=", "list.w.key=", "LIST.w.Key="}) {
+    Node document = parse_document("{list: [{key: null}, {name: w, key: 2}]}", "test.yaml");
+    apply_setting(document, setting);
+    EXPECT_EQ(to_json_text(document), R"({"list": [{"key": null}, {"name": "w"}]})") << setting;
+  }
+}
+
 TEST(Scenario, DefaultsFollowTheInterface) {
   const JobPtr job =
       job_of(plain_scenario, {"cluster=", "redistribute.target={mesh: [6], placements: [R]}"});

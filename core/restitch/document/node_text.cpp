@@ -262,11 +262,12 @@ void append_block(const Node& node, std::size_t indent, std::string& text) {
   }
 }
 
-void erase_at_path(Node& node, std::string_view path) {
+/// Erases the empty value that came from this very `origin`, however its key was spelled.
+void erase_empty_value(Node& node, const std::string* origin) {
   std::erase_if(node.children, [&](const Node& child) {
-    return child.kind == Node::Kind::null && child.path == path;
+    return child.kind == Node::Kind::null && child.file.get() == origin;
   });
-  for (Node& child : node.children) erase_at_path(child, path);
+  for (Node& child : node.children) erase_empty_value(child, origin);
 }
 
 void forget_lines(Node& node) {
@@ -314,8 +315,10 @@ void apply_setting(Node& document, std::string_view setting) {
       parse_document(decode_text(std::string(setting.substr(equals + 1)), "--set"), "--set");
   forget_lines(value);
   const bool removes = value.kind == Node::Kind::null;
+  const auto origin = std::make_shared<const std::string>("--set");
+  if (removes) value.file = origin;
   document.set(key, std::move(value));
-  if (removes) erase_at_path(document, key);
+  if (removes) erase_empty_value(document, origin.get());
 }
 
 std::string to_json_text(const Node& node) { return flow_text(node, true); }
