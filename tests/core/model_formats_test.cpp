@@ -201,13 +201,34 @@ TEST(ModelFormats, AnUnknownOneIsNamedAndNeverGuessed) {
            {compressed("type: int, num_bits: 8, strategy: channel"), "int8 weights by channel"},
            {"quant_method: gptq, bits: 4, desc_act: true", "'gptq'"}}) {
     const std::string model = quantised(small_qwen, scheme);
-    EXPECT_THAT(error_of([&] { weight_sync_of(model); }),
-                AllOf(HasSubstr(name), HasSubstr("`dtype`")));
+    const Workload plain = weight_sync_of(model);
+    EXPECT_THAT(plain.notes, Contains(AllOf(HasSubstr(name), HasSubstr("planned unquantised"))));
+    EXPECT_EQ(tensor_named(plain, down_module + "weight").target.dtype, DType::bfloat16);
     EXPECT_THAT(weight_sync_of(model, one_gpu, one_gpu, "dtype: bfloat16").notes,
                 Contains(HasSubstr(name)));
   }
   EXPECT_THAT(weight_sync_of(quantised(small_qwen, fp8_blocks + ", rotate: true")).notes,
               Contains(HasSubstr("'rotate'")));
+}
+
+TEST(ModelFormats, ASourceMakesMxfp8AndFp8ByTensor) {
+  const auto needed = [](const std::string& scheme, const std::string& trainer) {
+    return job_of(weight_sync_text(quantised(small_qwen, scheme), trainer,
+                                   "framework: vllm, gpus: 1, dtype: float8_e4m3fn",
+                                   "quantize: source"))
+        ->demand.needed_bytes();
+  };
+  // Seven projections; and the tied embedding, three norms and two of a head.
+  constexpr Index codes = Index{1024} * (2 * 2048 + 2 * 1024 + 3 * 3072);
+  constexpr Index wide = Index{2} * (128 * 1024 + 3 * 1024 + 2 * 128);
+  static_assert(codes + codes / 32 + wide == 16'488'960);  // NeMo-RL's issue 3294
+  for (const char* trainer : {"framework: megatron, gpus: 1", "framework: fsdp2, gpus: 3",
+                              "framework: megatron, gpus: 2, tp: 2"}) {
+    EXPECT_EQ(needed("quant_method: mxfp8, weight_block_size: [1, 32]", trainer),
+              codes + codes / 32 + wide)
+        << trainer;
+    EXPECT_EQ(needed("quant_method: fp8", trainer), codes + 7 * Index{4} + wide) << trainer;
+  }
 }
 
 TEST(ModelFormats, ModelOptsFileBesideTheConfigIsRead) {

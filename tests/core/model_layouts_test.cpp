@@ -305,8 +305,9 @@ TEST(ModelFp8, QuantisingAtTheSourceSendsOneByteAndTheScales) {
   EXPECT_EQ(needed(trainer, "dtype: float8_e4m3fn"), unquantised + blocks * (128 * 128 + 4));
   EXPECT_EQ(needed("framework: torchtitan, gpus: 3, tp: 3", "quantize: source"),
             needed(trainer, "quantize: source"));
-  EXPECT_THAT(error_of([&] { needed("framework: fsdp2, gpus: 6", "quantize: source"); }),
-              EndsWith("use `quantize: target`"));
+  // Six shards split the blocks, which the trainers gather among themselves.
+  EXPECT_EQ(needed("framework: fsdp2, gpus: 6", "quantize: source"),
+            needed(trainer, "quantize: source"));
 }
 
 TEST(ModelFp8, ScalesOfStackedExpertsAreStackedToo) {

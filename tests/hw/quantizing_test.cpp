@@ -58,6 +58,19 @@ TEST(Quantizing, GoesInWavesWithinTheCapOnEitherSide) {
   }
 }
 
+TEST(Quantizing, WavesAndGathersWorkOnHostMemory) {
+  for (const char* side : {"target", "source"}) {
+    for (const char* on_host : {"target", "source"}) {
+      const JobPtr job = fp8_job(
+          "{framework: fsdp2, gpus: 3}", side, "",
+          {"options.extra_memory=3 MB", fmt::format("weight_sync.{}.memory=host", on_host)});
+      EXPECT_GT(job->workload().waves, 1) << side << " " << on_host;
+      EXPECT_THAT(faults_on_cpu(make_plan(job, "auto")), testing::IsEmpty())
+          << side << " " << on_host;
+    }
+  }
+}
+
 TEST(Quantizing, WithoutACapKeepsWithinWhatTheGpuHasLeft) {
   const JobPtr job = fp8_job("{framework: megatron, gpus: 4, tp: 2, pp: 2}", "target", "",
                              {"cluster.gpu.memory=4 MB"});

@@ -49,7 +49,7 @@ class Sides {
         section_.find("dtype") != nullptr || section_.at("target").find("dtype") != nullptr;
     read_config_scheme(model, has_dtype || !to_);
     const bool as_config = to_ && !has_dtype && !scheme_.formats.empty();
-    placing_.asks_for_format = as_config;
+    placing_.asks_for_format |= as_config;
     choose(as_config);
     for (const auto* side : {&from_, &to_}) {
       if (*side) require_legal_degrees(**side);
@@ -83,17 +83,17 @@ class Sides {
     if (std::ranges::count(placing_.notes, note) == 0) placing_.notes.push_back(std::move(note));
   }
 
-  void read_config_scheme(const Model& model, bool may_be_unknown) {
+  void read_config_scheme(const Model& model, bool has_own_dtypes) {
     try {
       scheme_ = family::read_scheme(checkpoint_.config, model);
     } catch (const family::UnknownFormat& unknown) {
-      if (!may_be_unknown) {
-        throw InputError(fmt::format(
-            "{}. To plan without it, give the target a `dtype` such as bfloat16", unknown.what()));
-      }
-      note("In the config, {}; the scenario's own dtypes are used instead.", unknown.format);
+      placing_.asks_for_format = !has_own_dtypes;
+      note("In the config, {}; {}.", unknown.format,
+           has_own_dtypes || !to_->launch_quantization.empty()
+               ? "the scenario's own dtypes are used instead"
+               : "the job is planned unquantised");
     } catch (const InputError&) {
-      if (!may_be_unknown) throw;
+      if (!has_own_dtypes) throw;
       note("The config's quantization_config cannot be read; the scenario's own dtypes are used.");
     }
     for (const auto* side : {&from_, &to_}) {
