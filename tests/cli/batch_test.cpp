@@ -138,6 +138,26 @@ TEST_F(BatchRuns, OnlyWhatChangedIsRunAgain) {
   EXPECT_THAT(batch({"--set", "name=other"}).out, HasSubstr("(3 run now, 0 reused)"));
 }
 
+TEST_F(BatchRuns, AChangedFamilyFileIsRunAgain) {
+  const auto give_family = [&](int rows) {
+    std::ignore = folder.write(
+        "mine.yaml", fmt::format("{{version: 1, extends: decoder, blocks: {{layer: [{{linear: a, "
+                                 "shape: [{}, hidden], cut: 0}}]}}}}",
+                                 rows));
+  };
+  give("a.yaml", R"(weight_sync: {family: ../mine.yaml,
+      model: {model_type: mine, num_hidden_layers: 1, hidden_size: 8, num_attention_heads: 2,
+              intermediate_size: 8, vocab_size: 64},
+      source: {framework: fsdp2, gpus: 1}, target: {framework: vllm, gpus: 1}})");
+  give_family(4);
+  EXPECT_THAT(batch().out, HasSubstr("1 ok, 0 failed (1 run now"));
+  const Index before = results()[0]["parameters"];
+  EXPECT_THAT(batch().out, HasSubstr("(0 run now, 1 reused)"));
+  give_family(5);
+  EXPECT_THAT(batch().out, HasSubstr("(1 run now, 0 reused)"));
+  EXPECT_EQ(results()[0]["parameters"], before + 8);
+}
+
 TEST_F(BatchRuns, AnotherBuildRunsEverythingAgain) {
   give("a.yaml", one_send);
   batch();
