@@ -21,6 +21,7 @@ struct Arguments {
   QString theme;
   QString export_path;
   QString tensor;
+  QString baseline;
   QSize size;
   std::optional<double> at;
 };
@@ -31,17 +32,18 @@ Arguments read_arguments(int argc, char** argv) {
   const QCoreApplication application(argc, argv);
   QCommandLineParser parser;
   parser.setApplicationDescription("Shows how a scenario, plan or trace of Restitch moves data.");
-  parser.addPositionalArgument("FILE", "A scenario, plan or trace, or the name of an example.",
-                               "[FILE]");
+  parser.addPositionalArgument(
+      "FILE", "A scenario, plan, trace or results file, or the name of an example.", "[FILE]");
   const QCommandLineOption help({"h", "help"}, "Prints this help.");
   parser.addOption(help);
   const QCommandLineOption version = parser.addVersionOption();
   parser.addOptions(
-      {{"view", "stamps (default), sends, timeline or compare.", "NAME", "stamps"},
+      {{"view", "stamps (default), sends, timeline, compare or results.", "NAME", "stamps"},
        {"export", "Writes the view as PNG or SVG and ends. Needs no display.", "OUT"},
+       {"baseline", "A scenario, plan or trace to open as B.", "FILE"},
        {"theme", "light or dark.", "NAME"},
        {"size", "Of the window or the export. A PNG has twice as many pixels.", "WxH", "1280x800"},
-       {"tensor", "For --export: the tensor of the stamps view.", "NAME"},
+       {"tensor", "For --export: the tensor to stamp and follow.", "NAME"},
        {"at", "For --export: the playhead, or the progress of the stages, from 0 to 1.", "SHARE"}});
   const auto require = [](bool fine, const QString& cure) {
     if (!fine) throw InputError(cure.toStdString());
@@ -58,6 +60,7 @@ Arguments read_arguments(int argc, char** argv) {
                       parser.value("theme"),
                       parser.value("export"),
                       parser.value("tensor"),
+                      parser.value("baseline"),
                       {size.captured(1).toInt(), size.captured(2).toInt()}};
   require(view_names.contains(arguments.view),
           "--view: unknown view '" + arguments.view + "'; known: " + view_names.join(", "));
@@ -83,7 +86,8 @@ Arguments read_arguments(int argc, char** argv) {
 void settle(const Session& session) {
   while (session.busy()) QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
   const Problem& problem = session.problem();
-  if (problem.message.isEmpty()) return;
+  // Of a sweep's results, a point that is illegal is one row.
+  if (problem.message.isEmpty() || (session.results() && !session.run())) return;
   const std::string message = problem.message.toStdString();
   if (problem.status == 1) throw CheckFailed(message);
   if (problem.status == 3) throw BackendError(message);
@@ -95,10 +99,19 @@ void export_view(MainWindow& window, const Arguments& arguments) {
   const bool stamps = arguments.view == "stamps";
   settle(session);
   if (!arguments.tensor.isEmpty()) {
-    session.show_tensor(session.scenario()->workload.find_tensor(arguments.tensor.toStdString()));
+    if (!session.scenario()) throw InputError("--tensor: this file has no tensors");
+    session.follow_tensor(session.scenario()->workload.find_tensor(arguments.tensor.toStdString()));
     settle(session);
   }
-  if (arguments.at && stamps) session.set_stage(*arguments.at * stage_count);
+  if (!arguments.baseline.isEmpty()) {
+    session.compare_with_file(arguments.baseline);
+  } else if (!session.rival().isEmpty()) {
+    session.compare_with_strategy(session.rival());
+  } else if (arguments.view == "results" && !session.results()) {
+    session.advise({});
+  }
+  settle(session);
+  if (stamps) session.set_stage(arguments.at.value_or(1) * stage_count);
   if (arguments.at && !stamps) session.set_playhead(*arguments.at * window.view().duration());
   window.view().export_to(arguments.export_path, arguments.size);
 }
@@ -135,6 +148,7 @@ int run_program(int argc, char** argv) {
     export_view(window, arguments);
     return 0;
   }
+  if (!arguments.baseline.isEmpty()) window.session().compare_with_file(arguments.baseline);
   window.resize(arguments.size);
   window.show();
   return QApplication::exec();

@@ -13,13 +13,14 @@ void Curve::add(double start, double end, double level) {
 void Curve::add(const Curve& finished) {
   const std::vector<Point>& points = finished.points_;
   for (std::size_t i = 1; i < points.size(); ++i) {
-    add(points[i - 1].time, points[i].time, points[i - 1].level);
+    add(points[i - 1].time, points[i].time, std::min(points[i - 1].level, finished.most_));
   }
 }
 
 void Curve::finish(double most) {
   std::sort(changes_.begin(), changes_.end(),
             [](const Change& a, const Change& b) { return a.time < b.time; });
+  most_ = most;
   int open = 0;
   double level = 0;
   Point point;
@@ -31,8 +32,8 @@ void Curve::finish(double most) {
       open += changes_[i].by > 0 ? 1 : -1;
     }
     if (open == 0) level = 0;  // rounding must not leave an idle link looking busy
-    point.level = std::min(level, most);
-    peak_ = std::max(peak_, point.level);
+    point.level = level;
+    peak_ = std::max(peak_, std::min(level, most));
     points_.push_back(point);
   }
   changes_ = std::vector<Change>();
@@ -45,7 +46,7 @@ Curve::Point Curve::point_at(double time) const {
   return after == points_.begin() ? Point{} : *(after - 1);
 }
 
-double Curve::level(double time) const { return point_at(time).level; }
+double Curve::level(double time) const { return std::min(point_at(time).level, most_); }
 
 double Curve::area(double time) const {
   const Point point = point_at(time);

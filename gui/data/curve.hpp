@@ -12,7 +12,7 @@ class Curve {
   /// Raises the level from `start` to `end`. Queries see it after `finish`.
   void add(double start, double end, double level);
   void add(const Curve& finished);
-  /// Levels above `most` are cut to it.
+  /// Levels above `most` are cut to it, but areas are not.
   void finish(double most = std::numeric_limits<double>::infinity());
 
   [[nodiscard]] bool empty() const { return points_.empty(); }
@@ -37,6 +37,7 @@ class Curve {
   std::vector<Change> changes_;
   std::vector<Point> points_;
   double peak_ = 0;
+  double most_ = 0;
 };
 
 }  // namespace restitch::gui

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "gui/data/range_map.hpp"
 #include "restitch/base/progress.hpp"
 #include "restitch/trace/costs.hpp"
 
@@ -14,45 +15,6 @@ namespace {
 
 constexpr std::size_t max_strips = 8;
 constexpr int block_operations = 256;
-
-/// A value for every index, stored as runs.
-template <class Value>
-class RangeMap {
- public:
-  [[nodiscard]] const Value& at(Index index) const {
-    return std::prev(runs_.upper_bound(index))->second;
-  }
-  /// Calls `visit(size, value)` for each run of `range`.
-  template <class Visit>
-  void each(Range range, Visit visit) {
-    const auto last = cut(range.end);
-    for (auto run = cut(range.begin); run != last; ++run) {
-      visit(std::next(run)->first - run->first, run->second);
-    }
-  }
-  void assign(Range range, Value value) {
-    if (range.empty()) return;
-    const auto last = cut(range.end);
-    runs_.erase(cut(range.begin), last);
-    runs_.emplace_hint(last, range.begin, value);
-  }
-
- private:
-  auto cut(Index index) { return runs_.try_emplace(index, at(index)).first; }
-
-  std::map<Index, Value> runs_{{0, Value{}}};
-};
-
-bool is_message(const Operation& operation) {
-  return operation.kind == OpKind::transfer || operation.kind == OpKind::broadcast;
-}
-
-template <class Visit>
-void each_hop(const Operation& operation, Visit visit) {
-  if (!is_message(operation) && operation.kind != OpKind::signal) return;
-  Rank from = operation.from.rank;
-  for (const Place& to : operation.to) visit(std::exchange(from, to.rank), to.rank);
-}
 
 Bar bar_of(const Run& run, int id) {
   return {run.trace.spans[id].start, run.trace.spans[id].end, id, run.origins[id],
@@ -144,6 +106,20 @@ void index_links(Run& run) {
   }
 }
 
+/// For what takes no time.
+double instant_of(const Run& run) { return std::max(run.trace.seconds, 1e-9) * 1e-6; }
+
+void index_work(Run& run) {
+  for (int id = 0; id < std::ssize(run.trace.spans); ++id) {
+    const Operation& operation = run.operation(id);
+    const Span& span = run.trace.spans[id];
+    const double end = std::max(span.end, span.start + instant_of(run));
+    const double bytes = static_cast<double>(operation.bytes()) * operation.to.size();
+    run.work[static_cast<int>(operation.lane)].add(span.start, end, bytes / (end - span.start));
+  }
+  for (Curve& curve : run.work) curve.finish();
+}
+
 void index_nodes(Run& run) {
   const Topology& topology = run.job().topology;
   LinkId last_nic = -1;
@@ -220,10 +196,10 @@ void index_memory(Run& run) {
       use(to, operation.kind != OpKind::reduce && operation.kind != OpKind::divide);
     }
   }
-  const std::vector<Index> reserved = extra_bytes(run.job(), run.plan.schedule);
+  const std::vector<Index> set_aside = extra_bytes(run.job(), run.plan.schedule);
   for (Rank rank = 0; rank < std::ssize(run.ranks); ++rank) {
-    retire(rank, {0, reserved[rank]});
-    run.ranks[rank].reserved = reserved[rank];
+    retire(rank, {0, set_aside[rank]});
+    run.ranks[rank].set_aside = set_aside[rank];
     run.ranks[rank].memory.add(0, run.trace.seconds, run.job().footprints[rank].staging_bytes);
     run.ranks[rank].memory.finish();
   }
@@ -266,14 +242,13 @@ void index_deliveries(Run& run) {
 
 void index_arrivals(Run& run) {
   const bool by_origin = run.job().workload().ranks.size() <= most_ranks_in_detail;
-  const double instant = std::max(run.trace.seconds, 1e-9) * 1e-6;  // for what takes no time
   for (Rank rank = 0; rank < std::ssize(run.ranks); ++rank) {
     RankActivity& activity = run.ranks[rank];
     double all = 0;
     for (const Delivery& delivery : activity.deliveries) all += delivery.range.size();
     for (const Delivery& delivery : activity.deliveries) {
       const Span& span = run.trace.spans[delivery.operation];
-      const double start = std::min(span.start, span.end - instant);
+      const double start = std::min(span.start, span.end - instant_of(run));
       const double size = delivery.range.size() / all;
       activity.arriving.add(start, span.end, size / (span.end - start));
       if (!by_origin) continue;
@@ -337,10 +312,23 @@ std::vector<SiteTraffic> Run::site_traffic() const {
   return used;
 }
 
-Rank Run::bottleneck_rank() const {
-  if (!bottleneck) return -1;
+bool Run::crosses(Rank from, Rank to, LinkId link) const {
+  std::vector<LinkId> route;
+  job().topology.append_route(from, to, route);
+  return std::ranges::count(route, link) > 0;
+}
+
+const Cluster* Run::pool_of(int node) const {
+  for (const Cluster& pool : job().cluster().pools) {
+    node -= pool.nodes;
+    if (node < 0) return &pool;
+  }
+  return nullptr;
+}
+
+Rank Run::rank_at(LinkId id) const {
   const Topology& topology = job().topology;
-  const Link& link = topology.links()[*bottleneck];
+  const Link& link = topology.links()[id];
   if (link.kind == Link::Kind::bridge) return -1;
   if (link.kind == Link::Kind::pcie) return link.owner;
   for (const Rank rank : job().workload().ranks) {
@@ -364,8 +352,8 @@ RunPtr index_run(Plan plan, Trace trace, Report report) {
     run->bottleneck = link;
   }
   run->ranks.resize(run->job().topology.gpus());
-  const std::array passes{index_deliveries, index_arrivals, index_lanes,
-                          index_links,      index_nodes,    index_memory};
+  const std::array passes{index_deliveries, index_arrivals, index_lanes, index_links,
+                          index_work,       index_nodes,    index_memory};
   for (std::size_t i = 0; i < passes.size(); ++i) {
     report_progress("indexing the trace", static_cast<double>(i) / passes.size());
     passes[i](*run);

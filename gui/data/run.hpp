@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "gui/data/curve.hpp"
@@ -11,6 +12,27 @@
 // A plan and its trace, indexed once on a background thread so that painting never visits every
 // operation.
 namespace restitch::gui {
+
+inline bool is_message(const Operation& operation) {
+  return operation.kind == OpKind::transfer || operation.kind == OpKind::broadcast;
+}
+
+/// Calls `visit(from, to)` for each pair of ranks that the operation joins.
+template <class Visit>
+void each_hop(const Operation& operation, Visit visit) {
+  if (!is_message(operation) && operation.kind != OpKind::signal) return;
+  Rank from = operation.from.rank;
+  for (const Place& to : operation.to) visit(std::exchange(from, to.rank), to.rank);
+}
+
+/// In seconds from the start of a run.
+struct Interval {
+  double begin = 0;
+  double end = 0;
+
+  [[nodiscard]] double seconds() const { return end - begin; }
+  bool operator==(const Interval&) const = default;
+};
 
 /// The part of an operation that is drawn.
 struct Bar {
@@ -50,7 +72,7 @@ struct RankActivity {
   Curve arriving;                    // shares of the target per second
   std::map<Rank, Portion> portions;  // by origin
   Curve memory;                      // extra bytes that hold live data
-  Index reserved = 0;                // extra bytes that the plan sets aside
+  Index set_aside = 0;               // extra bytes that the plan allocates
 
   /// The share of the target that has arrived.
   [[nodiscard]] double filled(double time) const { return arriving.area(time); }
@@ -100,8 +122,9 @@ struct Run {
   std::vector<NodeActivity> nodes;     // those of the job, ascending
   std::vector<NodeActivity> groups;    // of `group_size` nodes each; none for a small job
   int group_size = 1;
-  std::vector<Curve> links;  // bytes per second, by link
-  Curve network, nvlink;     // bytes per second in all
+  std::vector<Curve> links;            // bytes per second, by link
+  Curve network, nvlink;               // bytes per second in all
+  std::array<Curve, lane_count> work;  // bytes per second, by lane
   std::vector<Traffic> traffic;
   std::vector<Span> blocks;  // each covers a fixed number of consecutive operations
 
@@ -116,8 +139,12 @@ struct Run {
   /// From 0 to 1.
   [[nodiscard]] double load(LinkId link, double time) const;
   [[nodiscard]] std::vector<Flow> flows(double time) const;
-  /// The first rank of the job that uses the bottleneck, or -1.
-  [[nodiscard]] Rank bottleneck_rank() const;
+  /// The first rank of the job that has the link, or -1.
+  [[nodiscard]] Rank rank_at(LinkId id) const;
+  [[nodiscard]] Rank bottleneck_rank() const { return bottleneck ? rank_at(*bottleneck) : -1; }
+  [[nodiscard]] bool crosses(Rank from, Rank to, LinkId link) const;
+  /// Null where the cluster has no pools.
+  [[nodiscard]] const Cluster* pool_of(int node) const;
   /// The most consecutive ranks that can be grouped without joining two nodes.
   [[nodiscard]] int common_node_size() const;
   [[nodiscard]] bool every_node_has(int gpus) const;

@@ -176,7 +176,10 @@ const Node* find_path(const Node& document, std::string_view dotted_key) {
     const Node* next = nullptr;
     for (std::size_t i = 0; i < node->children.size() && next == nullptr; ++i) {
       const Node& child = node->children[i];
-      if (name == (node->kind == Node::Kind::list ? std::to_string(i) : child.key)) next = &child;
+      const bool listed = node->kind == Node::Kind::list;
+      const Node* label = listed && child.kind == Node::Kind::map ? child.find("name") : nullptr;
+      if (name == (listed ? std::to_string(i) : child.key) || (label && label->scalar == name))
+        next = &child;
     }
     if (next == nullptr) return nullptr;
     node = next;

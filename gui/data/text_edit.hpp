@@ -8,7 +8,7 @@
 // Changes one value of a scenario's text and leaves the rest, comments included, as it was typed.
 namespace restitch::gui {
 
-/// Null where the key is absent. List items go by index.
+/// Null where the key is absent. List items go by index or by name.
 const Node* find_path(const Node& document, std::string_view dotted_key);
 
 /// A scalar, or a list's items joined by commas, as a form shows them.

@@ -11,6 +11,12 @@ void TimeAxis::fit(double seconds) {
   end = total;
 }
 
+void TimeAxis::show(double first, double last) {
+  const double margin = std::max((last - first) * 0.06, total * 1e-6);
+  begin = std::max(0.0, first - margin);
+  end = std::min(total, last + margin);
+}
+
 void TimeAxis::zoom(double pixel, double factor) {
   const double span = std::clamp((end - begin) / factor, total * 1e-8, total);
   begin = std::clamp(time(pixel) - (pixel - left) / width * span, 0.0, total - span);

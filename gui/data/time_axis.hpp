@@ -20,6 +20,8 @@ struct TimeAxis {
 
   /// Shows all of a run of this length.
   void fit(double seconds);
+  /// Shows these times, with a margin.
+  void show(double first, double last);
   /// Keeps the time under `pixel` where it is. A factor above 1 zooms in.
   void zoom(double pixel, double factor);
   void pan(double pixels);

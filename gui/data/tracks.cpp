@@ -20,7 +20,7 @@ void append_rank_tracks(const Run& run, Rank rank, std::vector<Track>& tracks) {
         topology.pcie(rank, Direction::out), topology.pcie(rank, Direction::in)}) {
     if (!run.links[link].empty()) tracks.push_back({Track::Kind::link, rank, link, 22});
   }
-  tracks.push_back({Track::Kind::memory, rank, 0, activity.reserved > 0 ? 40.0 : 20.0});
+  tracks.push_back({Track::Kind::memory, rank, 0, activity.set_aside > 0 ? 40.0 : 20.0});
 }
 
 }  // namespace
@@ -32,6 +32,7 @@ void Outline::reveal(const Run& run, Rank rank) {
     open.emplace(Track::Kind::node, i);
   }
   open.emplace(Track::Kind::gpu, rank);
+  if (!only.empty()) only.insert(rank);
 }
 
 void Outline::toggle(const Track& track) {
@@ -52,13 +53,15 @@ std::vector<Track> list_tracks(const Run& run, const Outline& outline, const Run
     tracks.push_back({.kind = kind, .height = 28, .full = full});
   }
   for (const SiteTraffic& used : run.site_traffic())
-    tracks.push_back({Track::Kind::link, notable_rank(run), used.link, 22});
+    tracks.push_back({Track::Kind::link, -1, used.link, 22});
   const auto add_opened = [&](Track::Kind kind, int owner) {
     return outline.is_open(tracks.emplace_back(Track{kind, owner, 0, 20}));
   };
   const auto add_rank = [&](Rank rank) {
     if (add_opened(Track::Kind::gpu, rank)) append_rank_tracks(run, rank, tracks);
   };
+  for (const Rank rank : outline.only) add_rank(rank);
+  if (!outline.only.empty()) return tracks;
   if (!run.groups.empty()) add_rank(notable_rank(run));
   bool group_open = true;
   for (int node = 0; node < std::ssize(run.nodes); ++node) {

@@ -23,7 +23,7 @@ struct Track {
   };
 
   Kind kind = Kind::critical;
-  int owner = 0;  // an index into the run's groups or nodes, or a rank
+  int owner = 0;  // an index into the run's groups or nodes, or a rank; -1 for a link between sites
   int part = 0;   // the lane or link
   double height = 0;
   double full = 0;  // the rate at the top of a chart of the whole cluster
@@ -32,6 +32,7 @@ struct Track {
 /// Which rows of a run's timeline are open.
 struct Outline {
   std::set<std::pair<Track::Kind, int>> open;  // with their owners
+  std::set<Rank> only;                         // if any, these ranks stand in place of the nodes
 
   /// Opens a rank and the rows above it.
   void reveal(const Run& run, Rank rank);

@@ -5,9 +5,9 @@
 
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
-#include "restitch/demand/locate.hpp"
+#include "restitch/export/perfetto.hpp"
 
-// The document, and the cursor that the views share. Results are made in session_work.cpp.
+// The document. What is made of it is in the other session_*.cpp.
 namespace restitch::gui {
 
 Session::Session(QString program)
@@ -21,10 +21,13 @@ Session::Session(QString program)
                  notify(Change::stamps);
                }),
       tabulator_(make_worker()),
-      rival_(make_worker()) {
+      rival_(make_worker()),
+      lister_(make_worker()),
+      follower_(make_worker()),
+      saver_(make_worker()) {
   pause_.setSingleShot(true);
   pause_.setInterval(300);
-  connect(&pause_, &QTimer::timeout, this, [this] { replan(); });
+  connect(&pause_, &QTimer::timeout, this, [this] { plan(); });
 }
 
 Worker Session::make_worker() {
@@ -56,7 +59,8 @@ void Session::report(const QString& message, int status) {
 }
 
 const Worker* Session::working() const {
-  for (const Worker* worker : {&opener_, &planner_, &tabulator_, &rival_, &stamper_}) {
+  for (const Worker* worker :
+       {&opener_, &planner_, &lister_, &tabulator_, &rival_, &stamper_, &follower_, &saver_}) {
     if (worker->busy()) return worker;
   }
   return nullptr;
@@ -64,46 +68,59 @@ const Worker* Session::working() const {
 
 void Session::stop_work() {
   pause_.stop();
-  for (Worker* worker : {&opener_, &planner_, &tabulator_, &rival_, &stamper_}) worker->cancel();
+  for (Worker* worker : {&opener_, &planner_, &tabulator_}) worker->cancel();
 }
 
 void Session::cancel() {
   if (!busy()) return;
   stop_work();
+  for (Worker* worker : {&rival_, &lister_, &stamper_, &follower_}) worker->cancel();
   report("Cancelled. Press F5 to plan again.");
 }
 
 void Session::dismiss() {
   if (current_) report({}, 0);
-  select_rank(-1);
+  clear_selection();
 }
 
-void Session::reset(const QString& name, const QString& path, const QString& text) {
+void Session::drop_run() {
   stop_work();
-  name_ = name;
-  path_ = path;
-  text_ = saved_text_ = text;
+  stamper_.cancel();
+  follower_.cancel();
   plan_file_.clear();
-  point_ = 0;
-  points_ = 1;
   scenario_ = nullptr;
   stamps_ = nullptr;
   stamps_problem_.clear();
-  tensor_name_.clear();
   run_ = nullptr;
-  comparing_ = {};
+  comparing_ = {.second = comparing_.second};
   current_ = false;
   problem_ = {};
   selection_ = {};
-  for (const Change change : {Change::text, Change::opened, Change::scenario, Change::stamps,
-                              Change::run, Change::comparison, Change::status}) {
+  trail_ = nullptr;
+  for (const Change change : {Change::scenario, Change::stamps, Change::run, Change::comparison,
+                              Change::trail, Change::status}) {
     notify(change);
   }
 }
 
+void Session::reset(const QString& name, const QString& path, const QString& text) {
+  name_ = name;
+  path_ = path;
+  text_ = saved_text_ = text;
+  example_ = false;
+  point_ = {};
+  points_ = 1;
+  tensor_name_.clear();
+  stage_ = 1;
+  drop_run();
+  take_results(nullptr, {});
+  for (const Change change : {Change::text, Change::opened, Change::cursor}) notify(change);
+}
+
 void Session::open_example(const QString& name, const QString& text) {
   reset(QFileInfo(name).fileName() + ".yaml", {}, text);
-  replan();
+  example_ = true;
+  plan();
 }
 
 void Session::edit(const QString& text) {
@@ -112,6 +129,8 @@ void Session::edit(const QString& text) {
   plan_file_.clear();
   current_ = false;
   stop_work();
+  drop_own_results();
+  result_ = -1;
   pause_.start();
   notify(Change::text);
   notify(Change::status);
@@ -129,50 +148,25 @@ bool Session::save(const QString& path) {
   path_ = file.absoluteFilePath();
   name_ = file.fileName();
   saved_text_ = text_;
+  example_ = false;
   notify(Change::text);
   if (moved) replan();  // the default name and relative paths follow the file
   return true;
 }
 
-void Session::show_point(Index point) {
-  if (std::exchange(point_, point) != point) replan();
-}
-
-void Session::set_playhead(double seconds) {
-  playhead_ = std::max(0.0, seconds);
-  notify(Change::cursor);
-}
-
-void Session::set_stage(double stage) {
-  stage_ = std::clamp<double>(stage, 0, stage_count);
-  notify(Change::cursor);
-}
-
-void Session::select_rank(Rank rank) {
-  selection_ = {.rank = rank};
-  notify(Change::cursor);
-}
-
-void Session::select_operation(int operation) {
-  const Operation& chosen = run_->operation(operation);
-  selection_.operation = operation;
-  selection_.rank = chosen.to.empty() ? chosen.from.rank : chosen.to.front().rank;
-  if (current_ && !chosen.range.empty()) {
-    const Range first{chosen.range.begin, chosen.range.begin + 1};
-    const Extent extent = extents_of(run_->job().demand, first).front();
-    if (!stamps_ || stamps_->index != extent.tensor) show_tensor(extent.tensor);
-    selection_.element = first_element(extent.box);
-  }
-  notify(Change::cursor);
-}
-
-void Session::select_element(Coordinates element, Rank receiver) {
-  selection_ = {.rank = receiver, .element = std::move(element)};
-  if (current_ && stamps_) {
-    selection_.operation =
-        delivery_of(*run_, stamps_->index, selection_.element, receiver).value_or(no_operation);
-  }
-  notify(Change::cursor);
+void Session::save_run(const QString& path, bool with_trace) {
+  if (!current_) return report("There is no plan of this text to save. Mend it, or wait for it.");
+  saver_.compute("saving " + QFileInfo(path).fileName(),
+                 [with_trace, run = run_, file = path.toStdString(),
+                  scenario = path_.toStdString()]() -> Worker::Then {
+                   if (!scenario.empty()) refuse_overwriting(scenario, file);
+                   write_atomically(file, [&](std::ostream& out) {
+                     if (!with_trace) return write_saved(out, run->plan);
+                     write_saved(out, run->plan, &run->trace,
+                                 perfetto_events(run->plan, run->trace));
+                   });
+                   return [] {};
+                 });
 }
 
 }  // namespace restitch::gui

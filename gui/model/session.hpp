@@ -4,9 +4,12 @@
 #include <QTimer>
 #include <cstdint>
 #include <functional>
+#include <variant>
 #include <vector>
 
+#include "gui/data/results.hpp"
 #include "gui/data/stamps.hpp"
+#include "gui/data/trail.hpp"
 #include "gui/model/worker.hpp"
 
 class QTemporaryDir;
@@ -20,6 +23,9 @@ struct Selection {
   Rank rank = -1;
   int operation = no_operation;  // of the session's run
   Coordinates element;           // of the session's tensor
+  LinkId link = -1;
+  std::optional<Interval> range;
+  bool by_rank = false;  // the rank was chosen, and does not just follow from the rest
 };
 
 /// An error, and where in the text it is, if that is known.
@@ -39,22 +45,27 @@ struct Contender {
   double extra_bytes = 0;
   double network_bytes = 0;
   double nvlink_bytes = 0;
+  bool fits = true;
+  bool timed_as_library = false;
 };
 
 struct Comparing {
   std::vector<Contender> table;  // fastest first
-  RunPtr first;                  // null: the session's run
-  RunPtr second;
-  QString verdict;  // of a validation
+  RunPtr first;                  // A, where that is not the session's run but a scaled one
+  RunPtr second;                 // B, which only the user changes
+  QString verdict;               // of a validation
 };
 
 enum class Change : std::uint8_t {
   opened,
   text,
+  point,
   scenario,
   stamps,
   run,
   comparison,
+  results,
+  trail,
   cursor,
   status
 };
@@ -69,15 +80,22 @@ class Session : public QObject {
   /// `on_change` is called for as long as `owner` lives.
   void watch(QObject* owner, std::function<void(Change)> on_change);
 
-  /// Opens a scenario, plan or trace. One that cannot be read leaves the session as it was.
+  /// `ask` is asked before the session leaves the text for another; false keeps it.
+  void guard_text(std::function<bool()> ask) { may_leave_ = std::move(ask); }
+  /// Opens a scenario, plan, trace or results. One that cannot be read leaves the session as it
+  /// was.
   void open(const QString& path);
   void open_example(const QString& name, const QString& text);
+  /// Whether the text is still an example, which the user has not saved as their own.
+  [[nodiscard]] bool is_example() const { return example_; }
   /// Shows a run that is already made.
   void open_run(const RunPtr& run);
   /// Replans after a pause in the typing.
   void edit(const QString& text);
   /// False, with a problem set, where the file cannot be written.
   bool save(const QString& path);
+  /// Writes the run as a plan file, or with its times as a trace file.
+  void save_run(const QString& path, bool with_trace);
   [[nodiscard]] const QString& text() const { return text_; }
   /// Empty where the text did not come from a scenario file.
   [[nodiscard]] const QString& path() const { return path_; }
@@ -88,16 +106,30 @@ class Session : public QObject {
   void cancel();
   /// Clears the selection, and a problem that is not about the text.
   void dismiss();
-  void show_point(Index point);
   void show_tensor(int index);
+
+  void show_point(const Point& point);
+  /// Writes the point's values into the text, in place of the sweep.
+  void keep_point();
+  /// While wanted, every point of a sweep is run.
+  void want_results(bool wanted);
+  /// `vary` is as `restitch advise` takes it, or empty.
+  void advise(const QString& vary);
+  void show_result(int row);
+
   /// While wanted, every strategy is run for the table.
   void want_comparison(bool wanted);
   void compare_with_strategy(const QString& strategy);
+  /// A scenario, plan or trace.
   void compare_with_file(const QString& path);
+  /// Null leaves no B.
+  void compare_with_run(RunPtr run);
+  /// The fastest other strategy that is visibly slower than the run, or else any other, or none.
+  [[nodiscard]] QString rival() const;
   /// Runs the plan on a back end, and compares measured with simulated.
   void validate(const QString& backend);
 
-  // The last results that worked. `current` tells whether they belong to the text.
+  // All of one scenario: the last that worked. `current` tells whether that is the text.
   [[nodiscard]] const ScenarioPtr& scenario() const { return scenario_; }
   [[nodiscard]] const std::shared_ptr<const Stamps>& stamps() const { return stamps_; }
   [[nodiscard]] const QString& stamps_problem() const { return stamps_problem_; }
@@ -105,7 +137,12 @@ class Session : public QObject {
   [[nodiscard]] const Comparing& comparing() const { return comparing_; }
   [[nodiscard]] bool current() const { return current_; }
   [[nodiscard]] Index points() const { return points_; }
-  [[nodiscard]] Index point() const { return point_; }
+  [[nodiscard]] const Point& point() const { return point_; }
+  [[nodiscard]] const ResultsPtr& results() const { return results_; }
+  /// Empty where the results are those of the text.
+  [[nodiscard]] const QString& results_file() const { return results_file_; }
+  /// The row of the results that is open, or -1.
+  [[nodiscard]] int result() const;
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   void report(const QString& message, int status = 2);
@@ -119,11 +156,27 @@ class Session : public QObject {
   [[nodiscard]] double stage() const { return stage_; }
   void set_stage(double stage);
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  void clear_selection();
   void select_rank(Rank rank);
   /// Also selects the tensor and element that the operation begins with.
   void select_operation(int operation);
-  /// Also selects the operation that delivers the element to `receiver`.
+  /// Also follows the element's cell, and selects the operation that delivers it to `receiver`.
   void select_element(Coordinates element, Rank receiver);
+  /// The link, or where none is the bottleneck, the longest operation of the critical path.
+  void select_bottleneck();
+  void select_link(LinkId link);
+  void select_range(Interval range);
+  void step_rank(int by);
+  /// Goes through the operations of the trail, of a chosen rank, or else of the critical path.
+  void step_operation(int by);
+  /// Shows the tensor's stamps, and finds its trail.
+  void follow_tensor(int index);
+  /// Null unless a tensor or cell is followed.
+  [[nodiscard]] const TrailPtr& trail() const { return trail_; }
+  /// Whether there are stamps, and they are those of the run.
+  [[nodiscard]] bool stamps_match_run() const {
+    return run_ && stamps_ && stamps_->scenario == scenario_;
+  }
 
  private:
   using Folder = std::shared_ptr<QTemporaryDir>;
@@ -133,21 +186,29 @@ class Session : public QObject {
   Worker make_worker();
   void stop_work();
   void reset(const QString& name, const QString& path, const QString& text);
+  void drop_run();
+  void plan();
   void take_scenario(ScenarioPtr scenario);
   void take_run(RunPtr run);
   void take_pair(RunPtr first, RunPtr second, QString verdict);
   void open_plan(const ScenarioPtr& scenario, const QString& path);
-  /// Runs `restitch` on `file`, or on the scenario where that is empty, and loads its trace.
-  void trace(Worker& worker, const QString& activity, QStringList arguments, const QString& file,
-             RunTaker take);
+  /// Runs `restitch` on a file or a scenario, and loads its trace.
+  void trace(Worker& worker, const QString& activity, QStringList arguments,
+             const std::variant<QString, ScenarioPtr>& input, RunTaker take);
   void fill_table();
+  void take_results(ResultsPtr results, const QString& file);
+  void drop_own_results();
+  void list_results(const QString& activity, QStringList arguments, const QByteArray& input);
+  void follow_box(int tensor, const std::optional<Box>& box);
 
   QString program_;
   std::vector<std::pair<QPointer<QObject>, std::function<void(Change)>>> watchers_;
 
   QString name_, path_, text_, saved_text_;
   QString plan_file_;  // the opened plan or trace, until the text is edited
-  Index point_ = 0;
+  bool example_ = false;
+  std::function<bool()> may_leave_ = [] { return true; };
+  Point point_;
   Index points_ = 1;
 
   ScenarioPtr scenario_;
@@ -158,14 +219,20 @@ class Session : public QObject {
   Comparing comparing_;
   bool current_ = false;
   bool comparison_wanted_ = false;
+  ResultsPtr results_;
+  QString results_file_;
+  Point advised_;  // that the advice is about
+  int result_ = -1;
+  bool results_wanted_ = false;
   Problem problem_;
 
   double playhead_ = 0;
-  double stage_ = stage_count;
+  double stage_ = 1;
   Selection selection_;
+  TrailPtr trail_;
 
   QTimer pause_;
-  Worker opener_, planner_, stamper_, tabulator_, rival_;
+  Worker opener_, planner_, stamper_, tabulator_, rival_, lister_, follower_, saver_;
 };
 
 }  // namespace restitch::gui

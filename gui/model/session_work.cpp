@@ -1,32 +1,18 @@
-#include <QDir>
 #include <QFileInfo>
-#include <QJsonArray>
-#include <QJsonDocument>
-#include <QJsonObject>
 #include <QTemporaryDir>
 
+#include "gui/model/loading.hpp"
 #include "gui/model/session.hpp"
 #include "gui/model/words.hpp"
 #include "restitch/base/files.hpp"
-#include "restitch/planner/strategy.hpp"
 #include "restitch/saved/saved.hpp"
-#include "restitch/scenario/sweep.hpp"
 #include "restitch/verify/verify.hpp"
 
 // From text to results: scenario and stamps on threads, plans and traces in a child `restitch`.
 namespace restitch::gui {
 namespace {
 
-RunPtr run_of(Saved saved) {
-  Report report = make_report(saved.plan, *saved.trace);
-  return index_run(std::move(saved.plan), std::move(*saved.trace), std::move(report));
-}
-
 ScenarioPtr scenario_of(const JobPtr& job) { return {job, &job->scenario}; }
-
-QByteArray child_input(const Scenario& scenario) {
-  return QByteArray::fromStdString(to_json_text(scenario.document));
-}
 
 /// A moment near the middle of the run at which as many kinds of link as possible are busy.
 double lively_moment(const Run& run) {
@@ -45,51 +31,28 @@ double lively_moment(const Run& run) {
   return best;
 }
 
-std::vector<Contender> read_table(const QByteArray& json) {
-  std::vector<Contender> table;
-  const QJsonArray rows = QJsonDocument::fromJson(json)["results"].toArray();
-  for (const QJsonValue row : rows) {
-    table.push_back({row["strategy"].toString(), row["skipped"].toString(),
-                     row["time_s"].toDouble(unlimited), row["peak_extra_bytes"].toDouble(),
-                     row["network_bytes"].toDouble(), row["nvlink_bytes"].toDouble()});
-  }
-  std::stable_sort(table.begin(), table.end(),
-                   [](const Contender& a, const Contender& b) { return a.seconds < b.seconds; });
-  return table;
-}
-
-/// The fastest other strategy that is visibly slower than the run, or else any other.
-QString rival_of(const std::vector<Contender>& table, const Run& run) {
-  QString rival;
-  for (const Contender& row : table) {
-    if (!row.skipped.isEmpty() || row.strategy == qs(run.plan.strategy)) continue;
-    // A prediction has no operations to lay on a timeline.
-    const std::vector<Strategy>& known = fixed_strategies(run.job().workload());
-    if (std::any_of(known.begin(), known.end(), [&](const Strategy& strategy) {
-          return strategy.predicts_only && qs(strategy.name) == row.strategy;
-        }))
-      continue;
-    if (row.seconds > 1.1 * run.trace.seconds) return row.strategy;
-    if (rival.isEmpty()) rival = row.strategy;
-  }
-  return rival;
-}
-
 }  // namespace
 
 void Session::open(const QString& path) {
-  const QFileInfo file(path);
+  const QFileInfo file(QFileInfo(path).isDir() ? path + "/results.json" : path);
   const QString name = file.fileName();
   const QString full = file.absoluteFilePath();
   opener_.compute("opening " + name, [=, this]() -> Worker::Then {
     const std::string content = read_text(full.toStdString(), limits::plan_file_bytes);
+    if (is_results(content)) {
+      return [=, this, results = parse_results(content, full.toStdString())] {
+        if (current_) report({}, 0);
+        take_results(results, full);
+      };
+    }
     if (!is_saved(content)) {
       if (std::ssize(content) > limits::text_file_bytes) {
         throw InputError(full.toStdString() + ": too large for a scenario");
       }
       return [=, this, text = qs(content)] {
+        if (!may_leave_()) return;
         reset(name, full, text);
-        replan();
+        plan();
       };
     }
     Saved saved = parse_saved(content, full.toStdString());
@@ -97,6 +60,7 @@ void Session::open(const QString& path) {
     const ScenarioPtr scenario = scenario_of(saved.plan.job);
     const RunPtr run = saved.trace ? run_of(std::move(saved)) : nullptr;
     return [=, this] {
+      if (!may_leave_()) return;
       run ? open_run(run) : open_plan(scenario, full);
       plan_file_ = full;
     };
@@ -106,7 +70,6 @@ void Session::open(const QString& path) {
 void Session::open_run(const RunPtr& run) {
   const ScenarioPtr scenario = scenario_of(run->plan.job);
   reset(qs(scenario->name) + ".yaml", {}, qs(to_yaml_text(scenario->document)));
-  take_scenario(scenario);
   take_run(run);
 }
 
@@ -118,26 +81,38 @@ void Session::open_plan(const ScenarioPtr& scenario, const QString& path) {
 }
 
 void Session::replan() {
+  drop_own_results();
+  plan();
+}
+
+void Session::plan() {
   stop_work();
   current_ = false;
   plan_file_.clear();
   const std::string origin = (path_.isEmpty() ? name_ : path_).toStdString();
-  planner_.compute("reading the scenario",
-                   [this, origin, text = text_.toStdString(), wanted = point_]() -> Worker::Then {
-                     const Sweep sweep(parse_document(decode_text(text, origin), origin));
-                     const Index points = sweep.size();
-                     const Index point = std::min(wanted, points - 1);
-                     auto scenario =
-                         std::make_shared<Scenario>(read_scenario(sweep.document(point), origin));
-                     return [=, this] {
-                       points_ = points;
-                       point_ = point;
-                       problem_ = {};
-                       take_scenario(scenario);
-                       trace(planner_, "planning", {"run"}, {},
-                             [this](const RunPtr& run, auto&&...) { take_run(run); });
-                     };
-                   });
+  planner_.compute(
+      "reading the scenario",
+      [this, origin, text = text_.toStdString(), point = point_]() -> Worker::Then {
+        PointDocument at = document_at(parse_document(decode_text(text, origin), origin), point);
+        ScenarioPtr scenario;
+        QString fault;
+        try {
+          scenario = std::make_shared<Scenario>(read_scenario(std::move(at.document), origin));
+        } catch (const InputError& error) {
+          fault = qs(error.what());  // the other points of a sweep may still be legal
+        }
+        return [=, this, points = at.points] {
+          points_ = points;
+          point_.index = std::min(point_.index, points - 1);
+          report(fault, scenario ? 0 : 2);
+          want_results(results_wanted_);
+          if (!scenario) return;
+          // Beside an older run, the stamps wait for theirs.
+          if (!run_) take_scenario(scenario);
+          trace(planner_, "planning", {"run"}, scenario,
+                [this](const RunPtr& run, auto&&...) { take_run(run); });
+        };
+      });
 }
 
 void Session::take_scenario(ScenarioPtr scenario) {
@@ -171,25 +146,30 @@ void Session::show_tensor(int index) {
 void Session::take_run(RunPtr run) {
   run_ = std::move(run);
   current_ = true;
-  comparing_ = {};
-  selection_.operation = no_operation;
-  if (selection_.rank >= std::ssize(run_->ranks)) selection_.rank = -1;
+  comparing_ = {.second = comparing_.second};
+  selection_ = {.rank = selection_.rank < std::ssize(run_->ranks) ? selection_.rank : -1,
+                .element = selection_.element};
+  follower_.cancel();
+  trail_ = nullptr;
   playhead_ = lively_moment(*run_);
   notify(Change::run);
   notify(Change::comparison);
+  notify(Change::trail);
+  take_scenario(scenario_of(run_->plan.job));
   want_comparison(comparison_wanted_);
 }
 
 void Session::trace(Worker& worker, const QString& activity, QStringList arguments,
-                    const QString& file, RunTaker take) {
+                    const std::variant<QString, ScenarioPtr>& input, RunTaker take) {
   // The folder lives for as long as a step that needs it.
   const auto folder = std::make_shared<QTemporaryDir>();
   if (!folder->isValid()) return report("No temporary folder: " + folder->errorString(), 3);
   const QString out = folder->filePath("trace.json");
   if (arguments.front() == "run") arguments << "--no-perfetto";
-  arguments << "--json" << "--trace" << out << (file.isEmpty() ? "-" : file);
-  const QByteArray input = file.isEmpty() ? child_input(*scenario_) : QByteArray();
-  worker.execute(activity, {program_, arguments, input, folder->path()},
+  const QString* file = std::get_if<QString>(&input);
+  arguments << "--json" << "--trace" << out << (file != nullptr ? *file : "-");
+  const QByteArray text = file != nullptr ? "" : child_input(*std::get<ScenarioPtr>(input));
+  worker.execute(activity, {program_, arguments, text, folder->path()},
                  [=, this, &worker, take = std::move(take)](const Worker::Exit& exit) {
                    // An unmet expectation or a mismatch still leaves a trace to look at.
                    if (exit.status != 0 && !QFileInfo::exists(out)) return report(exit.message, 1);
@@ -199,75 +179,6 @@ void Session::trace(Worker& worker, const QString& activity, QStringList argumen
                      return [=, run = run_of(std::move(saved))] { take(run, exit, folder); };
                    });
                  });
-}
-
-void Session::want_comparison(bool wanted) {
-  comparison_wanted_ = wanted;
-  if (wanted && current_ && comparing_.table.empty() && !tabulator_.busy()) fill_table();
-}
-
-void Session::fill_table() {
-  tabulator_.execute(
-      "comparing strategies",
-      {program_, {"compare", "--json", "-"}, child_input(*scenario_), QDir::tempPath()},
-      [this](const Worker::Exit& exit) {
-        comparing_.table = read_table(exit.output);
-        if (comparing_.table.empty()) return report(exit.message, 1);
-        notify(Change::comparison);
-        const QString rival = rival_of(comparing_.table, *run_);
-        if (rival.isEmpty() || comparing_.second || rival_.busy()) return;
-        compare_with_strategy(rival);
-      });
-}
-
-void Session::compare_with_strategy(const QString& strategy) {
-  if (!current_) return;
-  problem_ = {};
-  trace(rival_, "planning " + strategy, {"run", "--strategy", strategy}, {},
-        [this](const RunPtr& run, auto&&...) { take_pair(nullptr, run, {}); });
-}
-
-void Session::compare_with_file(const QString& path) {
-  if (!current_) return;
-  problem_ = {};
-  rival_.compute("opening " + QFileInfo(path).fileName(), [this, path]() -> Worker::Then {
-    Saved saved = load_saved(path.toStdString());
-    require_valid(saved.plan);
-    if (saved.trace) return [this, run = run_of(std::move(saved))] { take_pair(nullptr, run, {}); };
-    return [this, path] {
-      trace(rival_, "simulating", {"run"}, QFileInfo(path).absoluteFilePath(),
-            [this](const RunPtr& run, auto&&...) { take_pair(nullptr, run, {}); });
-    };
-  });
-}
-
-void Session::validate(const QString& backend) {
-  if (!current_) return;
-  problem_ = {};
-  QStringList arguments{"validate", "--backend", backend};
-  if (plan_file_.isEmpty()) arguments << "--scale" << "auto";
-  trace(rival_, "validating on " + backend, arguments, plan_file_,
-        [this](const RunPtr& measured, const Worker::Exit& exit, const Folder& folder) {
-          const QJsonDocument result = QJsonDocument::fromJson(exit.output);
-          QString verdict = bytes_text(result["checked_bytes"].toDouble()) + " checked, " +
-                            QString::number(result["mismatches"].toInteger()) + " wrong";
-          if (measured->report.needed_bytes != run_->report.needed_bytes) {
-            verdict += ", tensors scaled down to fit";
-          }
-          if (exit.status != 0) report(exit.message, 1);
-          // The very plan that ran, which may be a scaled one, is simulated to stand beside it.
-          trace(rival_, "simulating", {"run"}, folder->filePath("trace.json"),
-                [=, this, keep = folder](const RunPtr& simulated, auto&&...) {
-                  take_pair(simulated, measured, verdict);
-                });
-        });
-}
-
-void Session::take_pair(RunPtr first, RunPtr second, QString verdict) {
-  comparing_.first = std::move(first);
-  comparing_.second = std::move(second);
-  comparing_.verdict = std::move(verdict);
-  notify(Change::comparison);
 }
 
 }  // namespace restitch::gui

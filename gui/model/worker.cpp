@@ -105,6 +105,7 @@ void Worker::execute(const QString& activity, const Command& command,
   environment.insert("RESTITCH_PROGRESS", "lines");
   environment.insert("TMPDIR", command.folder);
   child->setProcessEnvironment(environment);
+  child->setWorkingDirectory(command.directory);
   child->setChildProcessModifier([] {
     ::setpgid(0, 0);
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -123,7 +124,8 @@ void Worker::execute(const QString& activity, const Command& command,
     });
   });
   connect(child, &QProcess::finished, this,
-          [this, child, done = std::move(done)](int status, QProcess::ExitStatus how) {
+          [this, child, partial = command.partial, done = std::move(done)](
+              int status, QProcess::ExitStatus how) {
             read_errors();
             child_ = nullptr;
             Exit exit{status, child->readAllStandardOutput(),
@@ -136,7 +138,8 @@ void Worker::execute(const QString& activity, const Command& command,
             }
             finish([&] {
               if (how == QProcess::CrashExit) return on_failure_(exit.message, 3);
-              if (status > 1) return on_failure_(exit.message, std::min(status, 3));
+              if (status > 1 && (!partial || exit.output.isEmpty()))
+                return on_failure_(exit.message, std::min(status, 3));
               done(exit);
             });
           });

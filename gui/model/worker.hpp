@@ -25,7 +25,9 @@ class Worker : public QObject {
     QString program;
     QStringList arguments;
     QByteArray input;
-    QString folder;  // for the child's temporary files
+    QString folder;        // for the child's temporary files
+    QString directory;     // to run in; empty: ours
+    bool partial = false;  // whether output counts whatever the exit status, as a batch's does
   };
   struct Exit {
     int status = 0;

@@ -22,6 +22,7 @@ Theme make_theme(bool dark) {
           .muted = pick(0x606b80, 0x97a2b8),
           .accent = pick(0x2457d6, 0x6f9bff),
           .danger = pick(0xc81e3c, 0xff6b81),
+          .gain = pick(0x12804a, 0x4fd18b),
           .outbound = pick(0x1f5fbf, 0x5b9bff),
           .inbound = pick(0x0fa3a3, 0x35d0c5),
           .nvlink = pick(0xd9820b, 0xf5ad42),
@@ -37,7 +38,10 @@ constexpr auto style_sheet = R"(
 QPushButton, QToolButton { border: 1px solid @line; border-radius: 6px; background: @paper; padding: 4px 10px; }
 QPushButton:hover, QToolButton:hover, QPushButton:focus, QLineEdit:focus { border-color: @accent; }
 QLineEdit { border: 1px solid @line; border-radius: 5px; background: @paper; padding: 2px 4px; }
+QFileDialog QToolButton { padding: 1px; background: @button; }
+QLineEdit:read-only { background: @given; }
 QLineEdit[wrong="true"] { border: 1px solid @danger; background: @alarm; }
+QCheckBox::indicator:unchecked { border: 1px solid @muted; border-radius: 3px; background: @paper; }
 QPlainTextEdit, QListWidget { border: none; background: @paper; }
 QTabBar::tab { padding: 9px 13px; border: none; border-bottom: 2px solid transparent; color: @muted; font-weight: 600; }
 QTabBar::tab:selected { color: @accent; border-bottom-color: @accent; }
@@ -58,7 +62,6 @@ QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 QToolTip { color: @text; background: @paper; border: 1px solid @line; padding: 5px; }
 #heading { font-weight: 600; padding-top: 6px; qproperty-indent: 0; }
 #caption { color: @muted; }
-#complaint { color: @danger; }
 #banner { color: @text; background: @alarm; border-left: 3px solid @danger; padding: 7px 12px; }
 )";
 
@@ -116,13 +119,16 @@ void set_dark(bool dark) {
   palette.setColor(QPalette::Highlight, t.accent);
   palette.setColor(QPalette::HighlightedText, text_on(t.accent));
   QString sheet = style_sheet;
-  for (const auto& [name, color] : {std::pair{"@line", t.line},
-                                    {"@paper", t.paper},
-                                    {"@text", t.text},
-                                    {"@muted", t.muted},
-                                    {"@accent", t.accent},
-                                    {"@danger", t.danger},
-                                    {"@alarm", t.tint(t.danger, 0.12)}}) {
+  for (const auto& [name, color] :
+       {std::pair{"@line", t.line},
+        {"@paper", t.paper},
+        {"@text", t.text},
+        {"@muted", t.muted},
+        {"@accent", t.accent},
+        {"@danger", t.danger},
+        {"@given", t.tint(t.accent, 0.14)},
+        {"@button", QColor(0xe4e8f0)},  // light in both themes, as the icons on it are dark
+        {"@alarm", t.tint(t.danger, 0.12)}}) {
     sheet.replace(name, color.name());
   }
   if (qApp->styleSheet().isEmpty()) {

@@ -8,7 +8,7 @@ namespace restitch::gui {
 
 struct Theme {
   bool dark = false;
-  QColor window, paper, card, line, text, muted, accent, danger;
+  QColor window, paper, card, line, text, muted, accent, danger, gain;
   QColor outbound, inbound, nvlink, local;  // kinds of traffic and work
 
   /// The colour of a link that is loaded from 0 to 1. Lightness alone tells the order.

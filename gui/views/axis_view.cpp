@@ -34,6 +34,11 @@ void AxisView::fit() {
   update();
 }
 
+void AxisView::zoom_to(Interval times) {
+  axis_.show(times.begin, times.end);
+  update();
+}
+
 void AxisView::bring_into_sight(double time) {
   if (time < axis_.begin || time > axis_.end)
     axis_.pan(axis_.x(time) - axis_.left - axis_.width / 3);
@@ -45,7 +50,8 @@ void AxisView::draw_ruler(Scene& scene, QRectF& area) {
   axis_.width = area.right() - axis_.left;
   ruler_ = cut_top(area, 22);
   ruler_.setLeft(axis_.left);
-  scene.spots.push_back({ruler_, "ruler", {}, [](QPointF) {}});
+  scene.spots.push_back(
+      {ruler_, "ruler", {}, [this](QPointF at) { session().set_playhead(axis_.time(at.x())); }});
   const double step = axis_.tick_step(96);
   const Type type{.size = 10, .color = theme().muted};
   const double playhead = axis_.x(session().playhead());
@@ -69,6 +75,17 @@ void AxisView::draw_playhead(Ink& ink, double bottom) const {
   QRectF row(std::min(x - width / 2, axis_.right() + 14 - width), ruler_.top(), width + 1,
              ruler_.height());
   ink.pill(row, text, theme().text, 10);
+}
+
+void AxisView::draw_range(Ink& ink, double bottom) const {
+  const std::optional<Interval>& range = session().selection().range;
+  if (!range || range->end < axis_.begin || range->begin > axis_.end) return;
+  const double left = std::max(axis_.x(range->begin), axis_.left);
+  const double right = std::min(axis_.x(range->end), axis_.right());
+  const QRectF band(left, ruler_.top(), right - left, bottom - ruler_.top());
+  ink.fill(band, with_alpha(theme().accent, 0.16));
+  for (const double x : {left, right})
+    ink.fill({x - 1, band.top(), 2, band.height()}, theme().accent);
 }
 
 void AxisView::draw_legend(Ink& ink, QRectF& row) {
@@ -118,6 +135,9 @@ void AxisView::wheelEvent(QWheelEvent* event) {
 void AxisView::mousePressEvent(QMouseEvent* event) {
   pressed_at_ = pointer_ = event->position();
   dragged_ = false;
+  ranging_ = takes_ranges() && session().run() && pressed_at_.x() >= axis_.left &&
+             pressed_at_.x() <= axis_.right() &&
+             (ruler_.contains(pressed_at_) || event->modifiers() == Qt::ShiftModifier);
   mouseMoveEvent(event);
 }
 
@@ -125,6 +145,12 @@ void AxisView::mouseMoveEvent(QMouseEvent* event) {
   const QPointF at = event->position();
   if (!event->buttons().testFlag(Qt::LeftButton)) {
     View::mouseMoveEvent(event);
+  } else if (ranging_) {
+    dragged_ |= std::abs(at.x() - pressed_at_.x()) > 3;
+    if (dragged_) {
+      session().select_range(
+          {axis_.time(pressed_at_.x()), std::clamp(axis_.time(at.x()), axis_.begin, axis_.end)});
+    }
   } else if (ruler_.contains(pressed_at_)) {
     dragged_ = true;
     session().set_playhead(std::clamp(axis_.time(at.x()), axis_.begin, axis_.end));

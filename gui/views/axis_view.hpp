@@ -18,11 +18,15 @@ class AxisView : public View {
   [[nodiscard]] TimelinePane& pane(int index) { return panes_[index]; }
   /// Fits the axis to the run, or runs, that the panes now show.
   void fit();
-  /// Pans so that a moment is in sight.
+  void zoom_to(Interval times);
+  /// Pans, if it must, so that a moment is in sight.
   void bring_into_sight(double time);
+  /// Whether a drag along the ruler, or with Shift, selects a range. Else it moves the playhead.
+  [[nodiscard]] virtual bool takes_ranges() const { return false; }
   /// Lays the axis along `area`, and takes the ruler's room from its top.
   void draw_ruler(Scene& scene, QRectF& area);
   void draw_playhead(Ink& ink, double bottom) const;
+  void draw_range(Ink& ink, double bottom) const;
   static void draw_legend(Ink& ink, QRectF& row);
 
   void wheelEvent(QWheelEvent* event) override;
@@ -40,6 +44,7 @@ class AxisView : public View {
   QPointF pointer_{-1, -1};
   QPointF pressed_at_;
   bool dragged_ = false;
+  bool ranging_ = false;
 };
 
 }  // namespace restitch::gui

@@ -2,43 +2,21 @@
 
 #include <QCheckBox>
 #include <QFileDialog>
-#include <array>
+#include <QMenu>
+#include <QToolButton>
 
 #include "gui/model/words.hpp"
+#include "gui/views/compare_parts.hpp"
+#include "gui/views/heading.hpp"
 
 namespace restitch::gui {
 namespace {
 
-QColor side_color(int index) { return index == 0 ? theme().accent : QColor(0xd55e00); }
-QString side_letter(int index) { return index == 0 ? "A" : "B"; }
-
-struct CostColumn {
-  const char* title;
-  double Contender::* value;
-};
-// From right to left.
-constexpr std::array cost_columns{CostColumn{"NVLink bytes", &Contender::nvlink_bytes},
-                                  CostColumn{"network bytes", &Contender::network_bytes},
-                                  CostColumn{"extra memory", &Contender::extra_bytes}};
-
-double largest(const std::vector<Contender>& table, double Contender::* value) {
-  double most = 0;
-  for (const Contender& row : table) {
-    if (row.skipped.isEmpty()) most = std::max(most, row.*value);
-  }
-  return most;
-}
-
-/// A bar that is cut, visibly, where it would pass `full`.
-void draw_time_bar(Ink& ink, const QRectF& room, double seconds, double full, const QColor& color) {
-  QRectF bar = room.adjusted(0, 3, 0, -3);
-  bar.setWidth(std::max(2.0, room.width() * std::min(1.0, seconds / full)));
-  ink.box(bar, color, 3);
-  if (seconds <= full) return;
-  for (const double back : {16.0, 23.0}) {
-    ink.line({bar.right() - back + 3, bar.top() - 1}, {bar.right() - back - 3, bar.bottom() + 1},
-             QPen(theme().paper, 3));
-  }
+QStringList difference_texts(const std::vector<Difference>& differences, int side) {
+  QStringList texts;
+  for (const Difference& difference : differences)
+    texts << (qs(difference.key) + ' ' + qs(difference.values[side]).left(80)).trimmed();
+  return texts;
 }
 
 }  // namespace
@@ -48,26 +26,39 @@ CompareView::CompareView(Session& session)
   add_control(stretch_, "stretch",
               "Draw the shorter run as long as the other, to compare their shapes");
   connect(stretch_, &QCheckBox::toggled, this, [this] { update(); });
-  add_button("Open as B…", "Lay a saved plan or trace beside this run", [this] {
-    const QString path = QFileDialog::getOpenFileName(this, "Compare with", {},
-                                                      "Plans and traces (*.json);;All (*)");
-    if (!path.isEmpty()) this->session().compare_with_file(path);
-  });
+  add_button("Keep as B", "Keep this run as the baseline, to see what your edits change (Ctrl+K)",
+             [&session] { session.compare_with_run(session.run()); });
+  add_button("Open as B…", "Lay a scenario, plan or trace beside this run",
+             [this] { open_as_b(); });
+  auto* validate = new QToolButton;
+  validate->setText("Validate");
+  validate->setPopupMode(QToolButton::InstantPopup);
+  validate->setMenu(new QMenu(validate));
   for (const QString backend : {"cpu", "gpu"}) {
-    add_button("Validate on " + backend.toUpper(),
-               "Run the plan on real memory, check every value, and lay measured beside simulated",
-               [this, backend] { this->session().validate(backend); });
+    addAction(validate->menu()->addAction("Validate on " + backend.toUpper(), this,
+                                          [&session, backend] { session.validate(backend); }));
   }
+  add_control(validate, "Validate",
+              "Run the plan on real memory, check every value, and lay measured beside simulated");
   session.watch(this, [this](Change change) {
     if (change == Change::comparison) show_runs();
   });
 }
 
+void CompareView::open_as_b() {
+  const QString path =
+      QFileDialog::getOpenFileName(this, "Open as B", session().path(),
+                                   "Scenarios, plans and traces (*.yaml *.yml *.json);;All (*)");
+  if (!path.isEmpty()) session().compare_with_file(path);
+}
+
 void CompareView::show_runs() {
   const Comparing& comparing = session().comparing();
   const RunPtr& first = comparing.first ? comparing.first : session().run();
-  const RunPtr& second = comparing.second;
+  const RunPtr second = first ? comparing.second : nullptr;
   if (first == pane(0).run() && second == pane(1).run()) return;
+  differences_ = second ? differences_of(*first, *second) : std::vector<Difference>();
+  stepped_to_ = -1;
   // A run on CPU threads can take a thousand times as long as its simulation on GPUs.
   const bool unlike = second && first->simulated() != second->simulated();
   pane(0).show(first, unlike ? nullptr : second);
@@ -77,81 +68,55 @@ void CompareView::show_runs() {
   fit();
 }
 
-void CompareView::draw_table(Scene& scene, QRectF& area) {
-  Ink& ink = scene.ink;
-  const std::vector<Contender>& table = session().comparing().table;
-  if (table.empty()) {
-    return draw_placeholder(ink, cut_top(area, 120),
-                            session().busy() ? "Running every strategy…" : "No comparison.");
-  }
-  const double floor = session().run()->report.floor_s;
-  // One very slow strategy must not shrink all the others to nothing.
-  const double full = std::min(largest(table, &Contender::seconds), 12 * table.front().seconds);
-  const double height = std::clamp(area.height() * 0.28 / table.size(), 18.0, 28.0);
-  const double column_width = std::clamp(area.width() * 0.13, 84.0, 150.0);
-  QRectF header = cut_top(area, 18);
-  const double top = header.bottom();
-  for (const CostColumn& column : cost_columns) {
-    ink.text(cut_right(header, column_width), column.title, small_print());
-  }
-  ink.text(cut_left(header, 164), "strategy", small_print());
-  ink.text(cut_right(header, 70).adjusted(0, 0, -18, 0), "÷ floor", small_print(Qt::AlignRight));
-  ink.text(cut_right(header, 70), "simulated", small_print(Qt::AlignRight));
+std::array<QString, 2> CompareView::marked() {
+  const RunPtr& a = pane(0).run();
+  const RunPtr& b = pane(1).run();
+  const bool rival = b && differences_.size() == 1 &&
+                     differences_[0] == Difference{"", {a->plan.strategy, b->plan.strategy}};
+  return {qs(a->plan.strategy), rival ? qs(b->plan.strategy) : ""};
+}
 
-  for (const Contender& contender : table) {
-    QRectF row = cut_top(area, height);
-    const bool skipped = !contender.skipped.isEmpty();
-    Spot spot{row, contender.strategy};
-    spot.tip = [text = skipped ? contender.skipped : "Click to show as B"](QPointF) {
-      return text;
-    };
-    if (!skipped) {
-      spot.click = [this, name = contender.strategy](QPointF) {
-        session().compare_with_strategy(name);
-      };
-    }
-    scene.spots.push_back(spot);
-    QRectF name = cut_left(row, 164);
-    QRectF letter = cut_left(name, 24);
-    QColor color = theme().tint(theme().local, 0.75);
-    bool shown = false;
-    for (const int index : {0, 1}) {
-      const RunPtr& run = pane(index).run();
-      if (shown || !run || qs(run->plan.strategy) != contender.strategy) continue;
-      shown = true;
-      color = side_color(index);
-      ink.pill(letter, side_letter(index), color, 10);
-    }
-    ink.text(name, contender.strategy, {12, skipped ? theme().muted : theme().text, shown});
-    if (skipped) {
-      ink.text(row.adjusted(header.width() * floor / full + 8, 0, 0, 0),
-               "skipped: " + contender.skipped, small_print());
-      continue;
-    }
-    for (const CostColumn& column : cost_columns) {
-      const QRectF cell = cut_right(row, column_width).adjusted(0, 2, -10, -2);
-      const double value = contender.*column.value;
-      if (value > 0) {
-        ink.box({cell.topLeft(),
-                 QSizeF(cell.width() * value / largest(table, column.value), cell.height())},
-                theme().tint(color, 0.28), 3);
-      }
-      ink.text(cell.adjusted(4, 0, 0, 0), bytes_text(value), {.size = 11});
-    }
-    ink.text(cut_right(row, 70).adjusted(0, 0, -18, 0), ratio_text(contender.seconds, floor),
-             {12, theme().text, true, Qt::AlignRight});
-    ink.text(cut_right(row, 70), seconds_text(contender.seconds), {.align = Qt::AlignRight});
-    draw_time_bar(ink, row, contender.seconds, full, color);
+void CompareView::step(int by) {
+  const std::vector<Contender>& table = session().comparing().table;
+  if (table.empty()) return;
+  const auto [a, b] = marked();
+  const int count = static_cast<int>(table.size());
+  int row = stepped_to_;
+  if (row < 0) {
+    row = static_cast<int>(std::ranges::find(table, b.isEmpty() ? a : b, &Contender::strategy) -
+                           table.begin());
   }
-  if (floor <= 0) return;
-  const double x = header.left() + header.width() * floor / full;
-  ink.line({x, top - 2}, {x, area.top()}, QPen(theme().text, 1.2, Qt::DashLine));
-  const QString text = "floor " + seconds_text(floor);
-  const Type type{11, theme().text, true};
-  const double width = Ink::width(text, type);
-  ink.text({std::clamp(x - width / 2, header.left() - 40, header.right() - width), header.top() - 1,
-            width, header.height()},
-           text, type);
+  for (int tried = 0; tried < count; ++tried) {
+    row = (row + by + count) % count;
+    if (!table[row].skipped.isEmpty() || table[row].strategy == a) continue;
+    stepped_to_ = row;
+    return session().compare_with_strategy(table[row].strategy);
+  }
+}
+
+void CompareView::draw_run_title(Scene& scene, QRectF row, int index, bool stretched) {
+  Ink& ink = scene.ink;
+  const Run& run = *pane(index).run();
+  if (index == 1) {
+    const QRectF drop = cut_right(row, 18);
+    ink.text(drop, "×", {15, side_color(1), true, Qt::AlignHCenter});
+    scene.spots.push_back({drop, "drop B", [](QPointF) { return "Leave no B"; },
+                           [this](QPointF) { session().compare_with_run(nullptr); }});
+  }
+  QString text = seconds_text(run.trace.seconds) + ", " + qs(run.trace.origin);
+  if (const QString& verdict = session().comparing().verdict; index == 1 && !verdict.isEmpty())
+    text += ";  " + verdict;
+  ink.text(cut_right(row, std::min(0.7 * row.width(), Ink::width(text, {.size = 11}) + 12)), text,
+           {.size = 11, .align = Qt::AlignHCenter});
+  if (stretched)
+    ink.pill(row, "stretched " + ratio_text(duration(), run.trace.seconds), theme().text, 10);
+  if (!run.report.fits) ink.pill(row, "does not fit", theme().danger, 10);
+  QStringList names = difference_texts(differences_, index);
+  if (names.isEmpty())
+    names << (index == 0 ? qs(run.plan.strategy) : "the same as A, until you edit");
+  scene.spots.push_back({row, index == 0 ? "name of A" : "name of B",
+                         [tip = names.mid(0, 40).join('\n')](QPointF) { return tip; }});
+  ink.text(row, names.mid(0, 12).join(",  "), {.bold = true});
 }
 
 void CompareView::draw_run(Scene& scene, QRectF area, int index) {
@@ -163,43 +128,52 @@ void CompareView::draw_run(Scene& scene, QRectF area, int index) {
   for (double* time : {&own.total, &own.begin, &own.end}) {
     if (stretched) *time *= run->trace.seconds / duration();
   }
-  QRectF row = cut_top(area, 24);
-  ink.box(row, theme().tint(side_color(index), 0.1), 5);
-  cut_left(row, 4);
-  ink.pill(row, side_letter(index), side_color(index), 10);
-  if (!run) {
-    ink.text(row,
-             session().busy() ? "Working…" : "Click a strategy above, open a trace, or validate.",
-             small_print());
+  QRectF title = cut_top(area, run ? 37 : 24);
+  ink.box(title, theme().tint(side_color(index), 0.1), 5);
+  title.adjust(4, 0, -4, 0);
+  QRectF row = cut_top(title, 22);
+  draw_side_letter(ink, row, index);
+  if (run) {
+    draw_run_title(scene, row, index, stretched);
+    ink.text(title.adjusted(row.left() - title.left(), -3, 0, 0),
+             "Bottleneck: " + qs(run->report.bottleneck), small_print());
   } else {
-    ink.word(row, qs(run->plan.strategy), {.bold = true});
-    if (stretched)
-      ink.pill(row, "stretched " + ratio_text(duration(), run->trace.seconds), theme().text, 10);
-    QString text = seconds_text(run->trace.seconds) + ", " + qs(run->trace.origin);
-    if (index == 1) {
-      text +=
-          ", " + ratio_text(run->trace.seconds, pane(0).run()->trace.seconds) + " the time of A";
-      const QString& verdict = session().comparing().verdict;
-      if (!verdict.isEmpty()) text += ";  " + verdict;
-    }
-    ink.text(row.adjusted(0, 0, -8, 0), text, {.size = 11, .align = Qt::AlignRight});
+    ink.text(
+        row,
+        "Keep this run as B and then edit, click a strategy above, open a file as B, or validate.",
+        small_print());
   }
   pane(index).draw(scene, area, own);
 }
 
 void CompareView::draw(Scene& scene, QRectF area) {
-  if (!draw_run_heading(scene.ink, area)) return;
+  if (!session().run()) return draw_placeholder(scene.ink, area);
+  draw_run_heading(scene, area);
   QRectF legend = cut_bottom(area, 18);
   draw_legend(scene.ink, legend);
-  cut_bottom(area, 6);
-  draw_table(scene, area);
-  cut_top(area, 10);
+  cut_bottom(area, 4);
+  const RunPtr& a = pane(0).run();
+  const RunPtr& b = pane(1).run();
+  QRectF tables = cut_top(area, std::clamp(area.height() * 0.28, 140.0, 200.0));
+  cut_top(area, 8);
+  if (b) {
+    const bool roomy = tables.width() > 800;
+    draw_changes(scene,
+                 cut_left(tables, roomy ? std::max(560.0, 0.6 * tables.width()) : tables.width()),
+                 *a, *b);
+    cut_left(tables, 12);
+    if (roomy) draw_strategies(scene, tables, marked());
+    draw_pauses(scene, area, {a.get(), b.get()});
+  } else {
+    draw_strategies(scene, tables, marked());
+    draw_pauses(scene, area, {a.get()});
+  }
   draw_ruler(scene, area);
   const double bottom = area.bottom();
-  draw_run(scene, cut_top(area, area.height() / 2 - 3), 0);
-  cut_top(area, 6);
+  draw_run(scene, cut_top(area, b ? area.height() / 2 - 2 : area.height() - 28), 0);
+  cut_top(area, 4);
   draw_run(scene, area, 1);
-  draw_playhead(scene.ink, bottom);
+  draw_playhead(scene.ink, b ? bottom : area.top());
 }
 
 }  // namespace restitch::gui

@@ -55,7 +55,8 @@ class SendsDiagram {
         run_(run),
         topology_(run.job().topology),
         time_(scene.session.playhead()),
-        selection_(scene.session.selection()) {}
+        selection_(scene.session.selection()),
+        trail_(scene.session.trail()) {}
 
   void draw(QRectF area) {
     draw_legend(cut_bottom(area, 18));
@@ -142,6 +143,8 @@ class SendsDiagram {
         const double gap = std::clamp(ends_.pitch * 0.06, 1.5, 6.0);
         const QRectF tile = cut_left(card, ends_.pitch).adjusted(gap, 0, -gap, 0);
         draw_gpu(tile, rank, inward);
+        if (trail_ && !std::ranges::binary_search(trail_->ranks, rank))
+          ink_.box(tile.adjusted(-1, -1, 1, 1), with_alpha(theme().card, 0.8), 5);
         draw_nvlink_port(cut_left(stubs, ends_.pitch), rank);
         ends_.gpus[rank] = {.nvlink = {tile.center().x(), inward > 0 ? band.bottom() : band.top()},
                             .reach = -inward * (band.height() - 4),
@@ -172,8 +175,10 @@ class SendsDiagram {
       target |= run_.job().footprints[rank].target_bytes > 0;
     }
     ink_.word(row, QString("node %1").arg(node.node), {.bold = true});
+    if (const Cluster* pool = run_.pool_of(node.node))
+      ink_.word(row, qs(pool->name) + " (" + qs(pool->preset) + ')', {});
     if (topology_.sites() > 1)
-      ink_.word(row, qs(topology_.site_name(topology_.site_of(node.ranks.front()))), {});
+      ink_.word(row, "in " + qs(topology_.site_name(topology_.site_of(node.ranks.front()))), {});
     if (run_.job().workload().collective) return;
     ink_.label(row,
                source && target ? "source and target"
@@ -264,8 +269,9 @@ class SendsDiagram {
     const Link& link = topology_.links()[*run_.bottleneck];
     if (link.kind != kind || link.owner != owner) return;
     labels_.emplace_back([=, this] {
-      ink_.frame(area.adjusted(-2, -2, 2, 2), QPen(theme().danger, 2), 5);
-      draw_bottleneck_mark(ink_, {area.left() - 2, area.top() - 1});
+      ink_.frame(area.adjusted(-2, -2, 2, 2),
+                 QPen(selection_.link == run_.bottleneck ? theme().text : theme().danger, 2), 5);
+      add_bottleneck_mark(scene_, {area.left() - 2, area.top() - 1});
     });
   }
 
@@ -281,6 +287,10 @@ class SendsDiagram {
     const QColor metal = mix(theme().card, theme().line, 0.6);
     std::map<int, double> heights;
     double y = area.center().y() - step * (users.size() - 1) / 2;
+    if (step < 9) {
+      ink_.text({area.left(), y - 17, 60, 12}, count_text(std::ssize(users), {}) + " leaves",
+                {.size = 9, .color = theme().muted});
+    }
     for (const auto& entry : users) {
       const auto [site, leaf] = entry.first;
       spines[site] |= QRectF(spine.left(), y - step / 2 + 1, spine.width(), step - 2);
@@ -319,6 +329,7 @@ class SendsDiagram {
   const Topology& topology_;
   double time_;
   const Selection& selection_;
+  const TrailPtr& trail_;
   FlowEnds ends_;
   std::vector<std::function<void()>> labels_;  // drawn over the flows
 };

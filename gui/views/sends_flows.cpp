@@ -83,10 +83,10 @@ void draw_ribbon(Scene& scene, const Run& run, const Ribbon& ribbon, const FlowE
   const QPointF onwards(0, ribbon.ends[1].y() - end.y());
   ink.head(end, end + onwards, head, color);
 
-  // The bead is as far along as the transfer is.
+  // The bead is as far along as the transfer is, or half way on a hop that is not in flight.
   const Span& span = run.trace.spans[id];
   const double done = (scene.session.playhead() - span.start) / (span.end - span.start);
-  const QPointF bead = path.pointAtPercent(0.06 + 0.86 * done);
+  const QPointF bead = path.pointAtPercent(0.06 + 0.86 * (done >= 0 && done <= 1 ? done : 0.5));
   const bool selected = id == scene.session.selection().operation;
   const double radius = std::min(6.0, ribbon.width / 2 + 1.5) + (selected ? 2 : 0);
   if (!crowded || selected) {
@@ -96,8 +96,17 @@ void draw_ribbon(Scene& scene, const Run& run, const Ribbon& ribbon, const FlowE
   scene.spots.push_back(
       {QRectF(bead - QPointF(8, 8), QSizeF(16, 16)),
        QString("flow %1 %2").arg(ribbon.flow.from).arg(ribbon.flow.to),
-       [&run, id](QPointF) { return operation_details(run, id).join('\n'); },
+       [&run, id](QPointF) { return operation_tip(run, id); },
        [&session = scene.session, id](QPointF) { session.select_operation(id); }});
+}
+
+std::vector<Flow> flows_of(const Run& run, const Trail& trail) {
+  std::vector<Flow> flows;
+  for (const Hop& leg : trail.legs) {
+    const double half = run.job().topology.wire(leg.from, leg.to).bandwidth / 2;
+    flows.push_back({leg.from, leg.to, leg.operation, half, run.carries_terms[leg.operation]});
+  }
+  return flows;
 }
 
 }  // namespace
@@ -106,7 +115,9 @@ void draw_flows(Scene& scene, const Run& run, const FlowEnds& ends) {
   const Topology& topology = run.job().topology;
   const double full_width = std::clamp(ends.pitch * 0.17, 4.0, 22.0);
   std::vector<Ribbon> ribbons;
-  const std::vector<Flow> flows = run.flows(scene.session.playhead());
+  const TrailPtr& trail = scene.session.trail();
+  const std::vector<Flow> flows =
+      trail ? flows_of(run, *trail) : run.flows(scene.session.playhead());
   const bool sparse = flows.size() <= 2 * ends.gpus.size();
   const double arc_width = sparse && ends.fabric_height == 0 ? 4
                            : sparse || ends.pitch > 70       ? 2.2
@@ -123,10 +134,14 @@ void draw_flows(Scene& scene, const Run& run, const FlowEnds& ends) {
   }
   fan_out_ribbons(ribbons, std::min(70.0, ends.pitch * 0.75));
   const Rank selected = scene.session.selection().rank;
+  const LinkId link = scene.session.selection().link;
+  const auto is_lit = [&](const Flow& flow) {
+    if (link >= 0) return run.crosses(flow.from, flow.to, link);
+    return trail || selected < 0 || selected == flow.from || selected == flow.to;
+  };
   for (const bool lit : {false, true}) {
     for (const Ribbon& ribbon : ribbons) {
-      if (lit != (selected < 0 || selected == ribbon.flow.from || selected == ribbon.flow.to))
-        continue;
+      if (lit != is_lit(ribbon.flow)) continue;
       draw_ribbon(scene, run, ribbon, ends, lit, ribbons.size() > 130 && selected < 0);
     }
   }

@@ -17,12 +17,6 @@ TrafficMatrix tally_traffic(const Run& run, int group, std::vector<int> rows,
   return matrix;
 }
 
-QString group_name(const Run& run, int group, int index) {
-  if (group == 1) return QString("rank %1").arg(index);
-  if (run.every_node_has(group)) return QString("node %1").arg(index);
-  return QString("ranks %1-%2").arg(index * group).arg((index + 1) * group - 1);
-}
-
 /// Draws one matrix, with its axes.
 class MatrixPicture {
  public:
@@ -171,7 +165,7 @@ class MatrixPicture {
         mark = meter.center();
       }
     }
-    if (mark) draw_bottleneck_mark(ink_, *mark);
+    if (mark) add_bottleneck_mark(scene_, *mark);
   }
 
   [[nodiscard]] double group_load(int index, Direction way) const {

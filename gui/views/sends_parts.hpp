@@ -3,9 +3,9 @@
 #include <map>
 #include <optional>
 
-#include "gui/views/view.hpp"
+#include "gui/views/heading.hpp"
 
-// The two pictures of the sends view.
+// The pictures of the sends view.
 namespace restitch::gui {
 
 /// Whether the job's GPUs are few enough to draw one by one.
@@ -26,7 +26,8 @@ struct FlowEnds {
   double fabric_height = 0;
 };
 
-/// Network sends as ribbons as wide as their rate, and NVLink traffic as thin arcs.
+/// Network sends as ribbons as wide as their rate, and NVLink traffic as thin arcs. With a trail,
+/// all its hops are drawn instead, whenever they run.
 void draw_flows(Scene& scene, const Run& run, const FlowEnds& ends);
 
 /// Bytes from groups of consecutive ranks to groups of consecutive ranks.
@@ -50,8 +51,13 @@ struct HeatMap {
 
 void draw_heat_map(Scene& scene, QRectF area, const Run& run, HeatMap& map);
 
-/// A warning sign, centred on `at`.
-void draw_bottleneck_mark(Ink& ink, QPointF at);
+/// A trail hop by hop, with only its own ranks. It must have a hop.
+void draw_hop_graph(Scene& scene, QRectF area, const Run& run, const Trail& trail);
+
+/// "rank 3", "node 3" or "ranks 48-63", for the `index`-th group of `group` ranks.
+QString group_name(const Run& run, int group, int index);
+/// A warning sign that selects the bottleneck on a click.
+void add_bottleneck_mark(Scene& scene, QPointF at);
 /// Tells what the rank holds, and selects it on a click.
 void add_rank_spot(Scene& scene, const QRectF& area, Rank rank);
 

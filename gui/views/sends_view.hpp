@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gui/views/detail_card.hpp"
 #include "gui/views/sends_parts.hpp"
 
 class QComboBox;
@@ -15,6 +16,7 @@ class SendsView : public View {
   void draw(Scene& scene, QRectF area) override;
 
   QComboBox* mode_;
+  DetailCard card_;
   std::optional<HeatMap> heat_map_;
 };
 

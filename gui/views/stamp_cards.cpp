@@ -30,7 +30,7 @@ bool reaches(const Route& route, Rank rank) {
 }
 
 QString arrival_text(const Session& session, const StampFocus& focus) {
-  if (!session.current()) return "once planned";
+  if (!session.stamps_match_run()) return "once planned";
   const Run& run = *session.run();
   const auto id = delivery_of(run, focus.stamps.index, focus.element, focus.receiver());
   if (!id) return "within " + seconds_text(run.trace.seconds);

@@ -43,8 +43,7 @@ class StampPanels {
         focus_(focus),
         map_(focus.stamps.map),
         tensor_(focus.stamps.tensor()),
-        whole_{range_on(whole_box(tensor_.shape()), focus.row_dim),
-               range_on(whole_box(tensor_.shape()), focus.column_dim)} {}
+        whole_(focus.window) {}
 
   void draw(QRectF area) {
     const double width = (area.width() - 2 * 14) / 3;
@@ -62,8 +61,8 @@ class StampPanels {
     for (int panel = 0; panel < 3; ++panel) {
       for (const Chip& chip : chips_) draw_chip(chip, panel);
     }
-
     draw_selection();
+    for (const int panel : {0, 2}) label_thin_tiles(scene_, frames[panel], thin_[panel]);
     for (int panel = 0; panel < 3; ++panel) add_spots(panel);
   }
 
@@ -138,8 +137,9 @@ class StampPanels {
   }
 
   [[nodiscard]] std::vector<Index> cuts(int dim, Range whole) const {
-    return dim >= 0 && dim < std::ssize(map_.cuts) ? map_.cuts[dim]
-                                                   : std::vector{whole.begin, whole.end};
+    if (dim < 0 || dim >= std::ssize(map_.cuts)) return {whole.begin, whole.end};
+    const std::vector<Index>& all = map_.cuts[dim];
+    return {std::ranges::lower_bound(all, whole.begin), std::ranges::upper_bound(all, whole.end)};
   }
 
   void draw_ticks(const QRectF& frame, int panel) {
@@ -148,7 +148,8 @@ class StampPanels {
       const int dim = down ? focus_.row_dim : focus_.column_dim;
       if (dim < 0) continue;
       const Range whole = whole_[down ? 0 : 1];
-      std::vector<Index> ticks = panel == 1 ? cuts(dim, whole) : std::vector{whole.end};
+      std::vector<Index> ticks =
+          panel == 1 ? cuts(dim, whole) : std::vector{whole.begin, whole.end};
       if (panel != 1) {
         for (const Layout::Cell& cell : layout.cells()) ticks.push_back(cell.box[dim].begin);
         std::sort(ticks.begin(), ticks.end());
@@ -158,7 +159,8 @@ class StampPanels {
       const double room = down ? 18 : 1.5 * Ink::width(QString::number(whole.end), type) + 6;
       double last = -room;
       for (const Index tick : ticks) {
-        const double at = length * tick / whole.end;
+        if (tick < whole.begin || tick > whole.end) continue;
+        const double at = length * (tick - whole.begin) / whole.size();
         if (tick != whole.end && (at < last + room || at > length - room)) continue;
         last = at;
         const QString text = QString::number(tick);
@@ -219,8 +221,9 @@ class StampPanels {
     };
     for (const Layout::Cell& cell : layout.cells()) {
       if (!in_slice(cell.box)) continue;
-      const std::array own{range_on(cell.box, focus_.row_dim),
-                           range_on(cell.box, focus_.column_dim)};
+      const std::array own{intersect(range_on(cell.box, focus_.row_dim), whole_[0]),
+                           intersect(range_on(cell.box, focus_.column_dim), whole_[1])};
+      if (own[0].empty() || own[1].empty()) continue;
       const Index top = first_band(rows_, own[0].begin);
       const Index bottom = first_band(rows_, own[0].end);
       const Index left = first_band(columns_, own[1].begin);
@@ -231,6 +234,7 @@ class StampPanels {
                                              : map_.origin(view_of(first, 0), first.cell).rank;
       const QRectF area = part_of(frame, whole_, own[0], own[1]);
       const QRectF inside = draw_tile(scene_, area, layout, cell, rank);
+      if (is_thin(area, rank)) thin_[panel].push_back({area, rank});
       const int view =
           side == Side::target ? map_.view_of_target[focus_.stamps.target_index(rank)] : 0;
       for (Index row = top; row < bottom; ++row) {
@@ -308,10 +312,16 @@ class StampPanels {
   void draw_selection() {
     const auto chip = std::find_if(chips_.rbegin(), chips_.rend(),
                                    [&](const Chip& c) { return c.cell <= focus_.cell; });
-    if (chip == chips_.rend()) return;
+    const auto in_sight = [&](int dim, Range window) {
+      return dim < 0 || window.contains({focus_.element[dim], focus_.element[dim] + 1});
+    };
+    if (chip == chips_.rend() || !in_sight(focus_.row_dim, whole_[0]) ||
+        !in_sight(focus_.column_dim, whole_[1]))
+      return;
     const int reached = focus_.done(Stage::send) == 1 ? 2 : focus_.done(Stage::gather) == 1 ? 1 : 0;
     for (int panel = 0; panel < 3; ++panel) {
       const QRectF& area = chip->area[panel];
+      if (area.isNull()) continue;
       ink_.frame(area, QPen(theme().paper, 5), 5);
       ink_.frame(area.adjusted(-1, -1, 1, 1), QPen(theme().text, 2.2), 6);
       if (panel == 0 || panel > reached) continue;
@@ -354,7 +364,8 @@ class StampPanels {
   std::array<Range, 2> whole_;       // rows and columns
   std::array<double, 3> gutters_{};  // the x after each panel
   std::vector<GridBand> rows_, columns_;
-  std::vector<Chip> chips_;  // row-major
+  std::array<std::vector<ThinTile>, 3> thin_;  // by panel
+  std::vector<Chip> chips_;                    // row-major
 };
 
 }  // namespace

@@ -18,6 +18,7 @@ struct StampFocus {
   Index cell = 0;       // that holds the element
   int target = 0;       // whose copy of the grid is shown, as an index into the map's targets
   double stages_done = 0;
+  std::array<Range, 2> window;  // the rows and columns in sight, in elements
 
   /// From 0 to 1.
   [[nodiscard]] double done(Stage stage) const {
@@ -28,6 +29,16 @@ struct StampFocus {
     return stamps.map.origin(stamps.map.view_of_target[target], of_cell);
   }
 };
+
+/// A tile that is too thin to hold its own label.
+struct ThinTile {
+  QRectF area;
+  Rank rank = 0;
+};
+
+/// Labels them in staggered lines, and only some where even that leaves no room.
+void label_thin_tiles(Scene& scene, const QRectF& frame, const std::vector<ThinTile>& tiles);
+bool is_thin(const QRectF& tile, Rank rank);
 
 /// Source, common grid and target, side by side.
 void draw_stamp_panels(Scene& scene, QRectF area, const StampFocus& focus);

@@ -54,13 +54,42 @@ void draw_holders(Scene& scene, QRectF band, const std::vector<Rank>& ranks, dou
 
 }  // namespace
 
+bool is_thin(const QRectF& tile, Rank rank) {
+  return tile.height() < 11 || tile.width() < 7 * QString::number(rank).size() + 5;
+}
+
+void label_thin_tiles(Scene& scene, const QRectF& frame, const std::vector<ThinTile>& tiles) {
+  std::vector<QRectF> taken;
+  for (const auto& [area, rank] : tiles) {
+    const QString text = QString::number(rank);
+    const Type type{9, text_on(rank_color(rank)), true, Qt::AlignHCenter};
+    const QSizeF size(Ink::width(text, type) + 4, 11);
+    const bool wide = area.width() > area.height();
+    const QPointF step = wide ? QPointF(size.width() + 1, 0) : QPointF(0, size.height() + 1);
+    QRectF patch({wide ? area.left() : area.center().x() - size.width() / 2,
+                  wide ? area.center().y() - size.height() / 2 : area.top()},
+                 size);
+    for (int line = 0; line < 4 && area.intersects(patch); ++line, patch.translate(step)) {
+      if (!frame.adjusted(-10, -6, 10, 6).contains(patch) ||
+          std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(patch); }))
+        continue;
+      taken.push_back(patch);
+      scene.ink.box(patch.adjusted(-0.7, -0.7, 0.7, 0.7), theme().paper, 3);
+      scene.ink.box(patch, rank_color(rank), 3);
+      scene.ink.text(patch, text, type);
+      scene.spots.push_back({patch, "label " + text});
+      break;
+    }
+  }
+}
+
 QRectF draw_tile(Scene& scene, QRectF area, const Layout& layout, const Layout::Cell& cell,
                  Rank shown) {
   Ink& ink = scene.ink;
   const QColor color = rank_color(shown);
   const double size = std::min(area.width(), area.height());
   const bool flat = area.height() < std::min(60.0, area.width() / 2);
-  if (size < 9) {
+  if (size < 9 || is_thin(area, shown)) {
     // Too thin for a frame: its holder shows as a mark on the edge.
     const double mark = std::min(11.0, std::max(area.width(), area.height()) / 3);
     const double gap = mark > 6 ? 3 : 0;

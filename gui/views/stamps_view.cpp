@@ -1,17 +1,13 @@
 #include "gui/views/stamps_view.hpp"
 
-#include <QAbstractItemView>
-#include <QAction>
 #include <QComboBox>
-#include <QCompleter>
-#include <QLineEdit>
-#include <QListView>
+#include <QKeyEvent>
 #include <QSpinBox>
-#include <QStringListModel>
 #include <array>
 #include <cmath>
 
 #include "gui/model/words.hpp"
+#include "gui/views/heading.hpp"
 
 namespace restitch::gui {
 namespace {
@@ -20,8 +16,9 @@ QString stage_caption(Stage stage, const StampFocus& focus) {
   const StampMap& map = focus.stamps.map;
   switch (stage) {
     case Stage::align:
-      return "Both layouts are cut into one grid, so that no cell straddles a shard on either "
-             "side.";
+      return "A rank knows only its own shard, so stamps find out who must send what, before any "
+             "weight moves. First both layouts are cut into one grid, in which no cell straddles a "
+             "shard.";
     case Stage::stamp:
       return QString(
                  "Each source rank labels its cells: its rank, then the cell's local "
@@ -32,8 +29,9 @@ QString stage_caption(Stage stage, const StampFocus& focus) {
              "replica.";
     case Stage::send:
       return QString(
-                 "Each target rank is sent the grid (rank %1 by rank %2), and cuts it by its "
-                 "own layout.")
+                 "Only stamps are sent here, not weights. Each target rank gets the grid (rank %1 "
+                 "from "
+                 "rank %2), and cuts it by its own layout.")
           .arg(focus.receiver())
           .arg(map.sources[map.sender_of_target[focus.target]].rank);
     case Stage::decode:
@@ -42,7 +40,8 @@ QString stage_caption(Stage stage, const StampFocus& focus) {
     case Stage::all_gather:
       break;
   }
-  return "The decoded routes are all-gathered, so every rank knows who sends which cell to whom.";
+  return "The decoded stamps are all-gathered as routes, so every rank knows who sends which cell "
+         "to whom. Still no weight has moved: the Sends view shows that.";
 }
 
 void draw_stepper(Scene& scene, QRectF& area, const StampFocus& focus) {
@@ -66,8 +65,32 @@ void draw_stepper(Scene& scene, QRectF& area, const StampFocus& focus) {
     scene.spots.push_back(
         {step, names[i], {}, [&session = scene.session, i](QPointF) { session.set_stage(i + 1); }});
   }
-  ink.text(cut_top(area, 30), stage_caption(static_cast<Stage>(now), focus),
-           {.size = 13, .align = Qt::AlignHCenter});
+  ink.paragraph(cut_top(area, 42), stage_caption(static_cast<Stage>(now), focus),
+                {.size = 12, .align = Qt::AlignHCenter});
+}
+
+Index cells_along(const StampMap& map, int dim) {
+  return dim >= 0 && dim < std::ssize(map.grid) ? map.grid[dim] : 1;
+}
+
+Index most_cells_along(const StampFocus& focus) {
+  return std::max(cells_along(focus.stamps.map, focus.row_dim),
+                  cells_along(focus.stamps.map, focus.column_dim));
+}
+
+/// Each step of zoom halves the cells along the longer axis. The window is the one with `anchor`.
+std::array<Range, 2> window_of(const StampFocus& focus, const Coordinates& anchor, int zoom) {
+  const StampMap& map = focus.stamps.map;
+  const Coordinates at = unravel(focus.stamps.cell_at(anchor), map.grid);
+  const Index span = ceil_div(most_cells_along(focus), Index{1} << zoom);
+  const auto along = [&](int dim) -> Range {
+    if (dim < 0) return {0, 1};
+    if (cells_along(map, dim) <= span) return {0, focus.stamps.tensor().shape()[dim]};
+    const Index first = std::min(at[dim] / span * span, map.grid[dim] - span);
+    const Range window{map.cuts[dim][first], map.cuts[dim][first + span]};
+    return window.empty() ? Range{0, focus.stamps.tensor().shape()[dim]} : window;
+  };
+  return {along(focus.row_dim), along(focus.column_dim)};
 }
 
 /// The grid, with the two dims that are drawn taken as 1.
@@ -82,40 +105,14 @@ Shape slices_of(const StampFocus& focus) {
 }  // namespace
 
 StampsView::StampsView(Session& session)
-    : View(session),
-      search_(new QLineEdit),
-      names_(new QStringListModel(this)),
-      rows_(new QComboBox),
-      columns_(new QComboBox),
-      slice_(new QSpinBox) {
-  auto* completer = new QCompleter(names_, this);
-  completer->setFilterMode(Qt::MatchContains);
-  completer->setCaseSensitivity(Qt::CaseInsensitive);
-  completer->setMaxVisibleItems(16);
-  static_cast<QListView*>(completer->popup())->setUniformItemSizes(true);
-  completer->popup()->setTextElideMode(Qt::ElideLeft);
-  search_->setCompleter(completer);
-  search_->setMaximumWidth(380);
-  add_control(search_, "tensor", "Find a tensor by any part of its name (Ctrl+F)");
-  static_cast<QBoxLayout*>(controls()->layout())->setStretchFactor(search_, 10);
+    : View(session), rows_(new QComboBox), columns_(new QComboBox), slice_(new QSpinBox) {
   add_control(rows_, "rows", "The dim drawn downwards");
   add_control(columns_, "columns", "The dim drawn across");
   add_control(slice_, "slice", "Which layer of cells to show of the other dims");
   slice_->setPrefix("slice ");
 
-  const auto choose = [this](const QString& text) {
-    const QStringList names = names_->stringList();
-    qsizetype index = names.indexOf(text);
-    for (qsizetype i = 0; index < 0 && i < names.size(); ++i) {
-      if (names[i].contains(text, Qt::CaseInsensitive)) index = i;
-    }
-    if (index < 0 || text.isEmpty()) return;
-    this->session().show_tensor(static_cast<int>(index));
-    QTimer::singleShot(0, search_, &QLineEdit::clear);
-    setFocus();
-  };
-  connect(completer, qOverload<const QString&>(&QCompleter::activated), this, choose);
-  connect(search_, &QLineEdit::returnPressed, this, [this, choose] { choose(search_->text()); });
+  add_button("−", "Zoom out (S, or the wheel)", [this] { zoom(-1); });
+  add_button("+", "Zoom in on the selected cell (W, or the wheel)", [this] { zoom(1); });
   for (const auto& [box, other] : {std::pair{rows_, columns_}, {columns_, rows_}}) {
     connect(box, &QComboBox::activated, this, [this, other = other](int dim) {
       if (other->currentIndex() == dim) other->setCurrentIndex(dim == 0 ? 1 : 0);
@@ -125,26 +122,19 @@ StampsView::StampsView(Session& session)
   }
   connect(slice_, &QSpinBox::valueChanged, this, [this](int slice) { select_slice(slice); });
   session.watch(this, [this](Change change) {
-    if (change == Change::scenario) list_tensors();
     if (change == Change::stamps) show_stamps();
-    if (change == Change::cursor && slice_->isVisible()) show_slice();
+    if (change != Change::cursor) return;
+    if (slice_->isVisible()) show_slice();
+    const Coordinates& element = this->session().selection().element;
+    if (std::exchange(selected_, element) != element) anchor_.clear();
   });
-  list_tensors();
   show_stamps();
-}
-
-void StampsView::list_tensors() {
-  QStringList names;
-  if (const ScenarioPtr& scenario = session().scenario()) {
-    for (const Tensor& tensor : scenario->workload.tensors) names << qs(tensor.name);
-  }
-  names_->setStringList(names);
-  search_->setPlaceholderText("Find among " + count_text(names.size(), "tensor") + "…");
-  search_->setVisible(names.size() > 1);
 }
 
 void StampsView::show_stamps() {
   page_shift_ = 0;
+  zoom_ = 0;
+  anchor_.clear();
   const auto& stamps = session().stamps();
   const int dims = stamps ? static_cast<int>(stamps->tensor().shape().size()) : 0;
   if (dims != rows_->count()) {
@@ -214,13 +204,64 @@ StampFocus StampsView::focus() const {
   auto cell = std::find_if(target.cells().begin(), target.cells().end(),
                            [&](const Layout::Cell& c) { return contains(c.box, box); });
   if (cell == target.cells().end()) element = first_element((--cell)->box);  // no rank needs it
-  return {stamps,
-          rows_->currentIndex(),
-          columns_->currentIndex(),
-          element,
-          stamps.cell_at(element),
-          stamps.target_index(holder_of(target, *cell, selection.rank)),
-          session().stage()};
+  StampFocus shown{stamps,
+                   rows_->currentIndex(),
+                   columns_->currentIndex(),
+                   element,
+                   stamps.cell_at(element),
+                   stamps.target_index(holder_of(target, *cell, selection.rank)),
+                   session().stage()};
+  shown.window = window_of(shown, anchor_.size() == element.size() ? anchor_ : element, zoom_);
+  return shown;
+}
+
+void StampsView::zoom(int by) {
+  if (!session().stamps()) return;
+  const int next = std::max(0, zoom_ + by);
+  if (by < 0 || most_cells_along(focus()) > Index{1} << next) zoom_ = next;
+  update();
+}
+
+void StampsView::step(int by) {
+  if (!session().stamps()) return;
+  const StampFocus shown = focus();
+  const Index cells = shown.stamps.map.cells();
+  Index cell = shown.cell;
+  do {
+    cell = (cell + by + cells) % cells;
+  } while (volume(shown.stamps.box(cell)) == 0);
+  const Route* route = shown.stamps.route_of(cell, session().selection().rank);
+  const bool stays = route != nullptr && std::ranges::count(route->to, session().selection().rank,
+                                                            &LocalCell::rank) > 0;
+  session().select_element(first_element(shown.stamps.box(cell)), stays ? session().selection().rank
+                                                                  : route != nullptr
+                                                                      ? route->to.front().rank
+                                                                      : -1);
+}
+
+void StampsView::keyPressEvent(QKeyEvent* event) {
+  const int key = event->key();
+  if (key == Qt::Key_W || key == Qt::Key_S || key == Qt::Key_F) {
+    zoom(key == Qt::Key_W ? 1 : key == Qt::Key_S ? -1 : -zoom_);
+  } else if ((key == Qt::Key_Up || key == Qt::Key_Down) && session().stamps()) {
+    const StampFocus shown = focus();
+    const Shape& grid = shown.stamps.map.grid;
+    const bool has_rows = cells_along(shown.stamps.map, shown.row_dim) > 1;
+    const auto stride = static_cast<int>(has_rows ? row_major_strides(grid)[shown.row_dim] : 1);
+    step(key == Qt::Key_Down ? stride : -stride);
+  } else {
+    View::keyPressEvent(event);
+  }
+}
+
+void StampsView::wheelEvent(QWheelEvent* event) {
+  // A touchpad sends many small turns, and a step of zoom takes a whole notch.
+  turned_ += event->angleDelta().y();
+  if (std::abs(turned_) < 120 || !session().stamps()) return;
+  const QStringList name = name_at(event->position()).split(' ');
+  if (QStringList{"source", "grid", "target"}.contains(name.front()))
+    anchor_ = first_element(session().stamps()->box(name.back().toLongLong()));
+  zoom(std::exchange(turned_, 0) > 0 ? 1 : -1);
 }
 
 void StampsView::draw(Scene& scene, QRectF area) {
@@ -231,7 +272,7 @@ void StampsView::draw(Scene& scene, QRectF area) {
   QString subtitle = qs(tensor.name) + "  ·  " + shape_text(tensor.shape());
   if (tensor.count > 1) subtitle += QString("  ·  %1 copies").arg(tensor.count);
   draw_heading(
-      scene.ink, area, qs(shown.stamps.scenario->name), subtitle,
+      scene, area, qs(shown.stamps.scenario->name), subtitle,
       {{QString("%1 → %2").arg(map.sources.size()).arg(map.targets.size()), "ranks"},
        {count_text(map.cells(), {}), map.cells() == 1 ? "cell" : "cells"},
        {bytes_text(static_cast<double>(volume(tensor.shape())) * size_of(tensor.source.dtype)),

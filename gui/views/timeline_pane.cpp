@@ -8,6 +8,7 @@ namespace restitch::gui {
 namespace {
 
 constexpr double least_row_scale = 0.74;
+constexpr std::size_t most_trail_rows = 18;
 
 QString link_label(const Run& run, LinkId id) {
   for (const SiteTraffic& used : run.site_traffic()) {
@@ -19,7 +20,7 @@ QString link_label(const Run& run, LinkId id) {
          QString(link.direction == Direction::out ? " out" : " in");
 }
 
-bool is_summary(const Track& track) { return track.kind < Track::Kind::group; }
+bool is_summary(const Track& track) { return track.kind < Track::Kind::group || track.owner < 0; }
 
 }  // namespace
 
@@ -27,6 +28,7 @@ void TimelinePane::show(const RunPtr& run, const RunPtr& rival) {
   rival_ = rival;
   if (std::exchange(run_, run) != run) {
     outline_ = {};
+    trail_ = nullptr;
     scroll_ = 0;
     scroll_to_ = -1;
     fresh_ = true;
@@ -35,7 +37,24 @@ void TimelinePane::show(const RunPtr& run, const RunPtr& rival) {
   if (run) relist();
 }
 
-void TimelinePane::relist() { tracks_ = list_tracks(*run_, outline_, rival_.get()); }
+void TimelinePane::follow(const TrailPtr& trail) {
+  if (std::exchange(trail_, trail) == trail || !run_) return;
+  outline_ = {};
+  scroll_ = 0;
+  scroll_to_ = -1;
+  if (trail && trail->ranks.size() <= most_trail_rows)
+    outline_.only.insert(trail->ranks.begin(), trail->ranks.end());
+  fresh_ = outline_.only.empty();
+  relist();
+}
+
+void TimelinePane::relist() {
+  tracks_ = list_tracks(*run_, outline_, rival_.get());
+  // A trail needs the room of the whole cluster's charts.
+  std::erase_if(tracks_, [&](const Track& track) {
+    return trail_ && (track.kind == Track::Kind::network || track.kind == Track::Kind::nvlink);
+  });
+}
 
 double TimelinePane::total_height() const {
   double total = 0;
@@ -51,6 +70,18 @@ void TimelinePane::open_what_fits(double height) {
     if (total_height() * least_row_scale > height) outline_ = before;
     relist();
   };
+  if (trail_) {
+    for (const Track::Kind kind : {Track::Kind::group, Track::Kind::node}) {
+      try_opening([&] {
+        for (int i = 0; i < std::ssize(run_->nodes); ++i) {
+          if (std::ranges::find_first_of(run_->nodes[i].ranks, trail_->ranks) !=
+              run_->nodes[i].ranks.end())
+            outline_.open.emplace(kind, kind == Track::Kind::node ? i : i / run_->group_size);
+        }
+      });
+    }
+    return;
+  }
   const Rank notable = notable_rank(*run_);
   if (!run_->groups.empty()) {
     return try_opening([&] { outline_.open.emplace(Track::Kind::gpu, notable); });
@@ -90,17 +121,23 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
   const double fitting = area.height() / total;
   const double scale = fitting < least_row_scale ? 0.8 : std::min(fitting, 1.8);
   QRectF rest = area;
+  std::vector<QRectF> rank_rows(trail_ ? run_->ranks.size() : 0);
   const auto draw_row = [&](const Track& track, double height) {
     const QRectF row = cut_top(rest, height);
     const bool heads = track.kind == Track::Kind::node || track.kind == Track::Kind::group;
+    const Selection& selection = scene.session.selection();
     const bool selected =
-        track.kind >= Track::Kind::gpu && track.owner == scene.session.selection().rank;
+        track.kind >= Track::Kind::gpu && track.owner >= 0 && track.owner == selection.rank;
     if (heads || selected)
       ink.fill(row, selected ? theme().tint(theme().accent, 0.08) : theme().card);
     ink.fill({row.left(), row.top(), row.width(), 1}, theme().tint(theme().line, heads ? 1 : 0.45));
     draw_label(scene, {row.left(), row.top(), axis.left - row.left() - 6, height}, track);
     draw_track(scene, {axis.left, row.top() + 1, axis.width, height - 1}, axis, run_, track,
                outline_.is_open(track));
+    if (track.kind == Track::Kind::link && track.part == selection.link &&
+        run_ == scene.session.run())
+      ink.frame(row, QPen(theme().accent, 2), 3);
+    if (trail_) stand_for(track, row, rank_rows);
   };
   auto track = tracks_.begin();
   for (; track != tracks_.end() && is_summary(*track); ++track) {
@@ -127,10 +164,18 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
   scroll_ = std::clamp(scroll_, 0.0, std::max(0.0, length - window.height()));
   // Only whole rows are drawn, so nothing needs clipping.
   for (double skipped = 0; track != tracks_.end() && skipped < scroll_ - 0.5; ++track) {
+    if (trail_) stand_for(*track, {window.topLeft(), window.topRight()}, rank_rows);
     skipped += track->height * scale;
   }
   for (; track != tracks_.end() && track->height * scale <= rest.height() + 0.5; ++track) {
     draw_row(*track, track->height * scale);
+  }
+  if (trail_) {
+    for (QRectF& row : rank_rows) {
+      if (row.isNull()) row = {window.bottomLeft(), window.bottomRight()};
+    }
+    draw_trail(scene, {axis.left, window.top(), axis.width, rest.top() - window.top()}, axis, *run_,
+               *trail_, rank_rows);
   }
   if (length > window.height() + 1) {
     const double size = std::max(18.0, window.height() * window.height() / length);
@@ -141,6 +186,15 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
                              scroll_ = (point.y() - window.top() - size / 2) / travel;
                            }});
   }
+}
+
+void TimelinePane::stand_for(const Track& track, const QRectF& row,
+                             std::vector<QRectF>& rank_rows) const {
+  if (track.kind == Track::Kind::gpu) rank_rows[track.owner] = row;
+  if (track.kind != Track::Kind::group && track.kind != Track::Kind::node) return;
+  for (const Rank rank :
+       (track.kind == Track::Kind::group ? run_->groups : run_->nodes)[track.owner].ranks)
+    rank_rows[rank] = row;
 }
 
 void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
@@ -160,7 +214,12 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
   };
   const auto flag_if = [&](bool bottleneck) {
     const Type type{10, theme().danger, true, Qt::AlignRight};
-    if (bottleneck && !ink.label(row, "bottleneck", type)) ink.label(row, "!", type);
+    if (!bottleneck) return;
+    if (!ink.label(row, "bottleneck", type)) ink.label(row, "!", type);
+    if (run_ != scene.session.run()) return;
+    scene.spots.push_back({row, "bottleneck flag", {}, [&session = scene.session](QPointF) {
+                             session.select_bottleneck();
+                           }});
   };
   const Type heading{.size = 11, .bold = true};
   const Type figure{10, theme().muted, false, Qt::AlignRight};
@@ -185,8 +244,13 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
           bottleneck_ <= node.ranks.back()) {
         return flag_if(true);
       }
-      if (!group)
-        ink.label(row, QString("%1–%2").arg(node.ranks.front()).arg(node.ranks.back()), figure);
+      const QString ranks = QString("%1–%2").arg(node.ranks.front()).arg(node.ranks.back());
+      const Cluster* pool = run.pool_of(node.node);
+      const bool pooled =
+          pool != nullptr && pool == run.pool_of(run.job().topology.node_of(node.ranks.back()));
+      if (pooled && ink.label(row, group ? qs(pool->name) : qs(pool->name) + ", " + ranks, figure))
+        return;
+      if (!group) ink.label(row, ranks, figure);
       return;
     }
     case Track::Kind::gpu: {
@@ -199,7 +263,7 @@ void TimelinePane::draw_label(Scene& scene, QRectF row, const Track& track) {
       cut_left(row, 30);
       return ink.word(row, qs(name_of(static_cast<Lane>(track.part))) + " lane", {.size = 11});
     case Track::Kind::link:
-      cut_left(row, 30);
+      cut_left(row, track.owner < 0 ? 0 : 30);
       ink.word(row, link_label(run, track.part), small_print());
       return flag_if(track.part == run.bottleneck);
     case Track::Kind::memory:

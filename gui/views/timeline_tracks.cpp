@@ -125,11 +125,11 @@ class TrackPainter {
   void draw_memory(const QRectF& row, const RankActivity& activity) {
     const std::optional<Index> cap = run_.job().options().extra_memory;
     const Type note{10, theme().muted, false, Qt::AlignRight};
-    if (activity.reserved == 0) {
+    if (activity.set_aside == 0) {
       ink_.text(row, cap ? "none, of a cap of " + bytes_text(*cap) : "none", {10, theme().muted});
       return;
     }
-    const double full = 1.1 * std::max(activity.reserved, cap.value_or(0));
+    const double full = 1.1 * std::max(activity.set_aside, cap.value_or(0));
     draw_chart(row, activity.memory, full, theme().local);
     QRectF labels = row;
     const auto level = [&](Index bytes, const QString& name, const QColor& color) {
@@ -142,10 +142,10 @@ class TrackPainter {
       ink_.text(patch, text, {10, color, false, Qt::AlignHCenter});
     };
     if (cap) level(*cap, "cap ", theme().danger);
-    level(activity.reserved, "reserved ", theme().muted);
+    level(activity.set_aside, "set aside ", theme().muted);
     scene_.spots.push_back({.area = row, .tip = [&activity, axis = axis_](QPointF point) {
                               return bytes_text(activity.memory.level(axis.time(point.x()))) +
-                                     " live, of " + bytes_text(activity.reserved) + " reserved";
+                                     " live, of " + bytes_text(activity.set_aside) + " set aside";
                             }});
   }
 
@@ -243,11 +243,11 @@ class TrackPainter {
     };
     const auto tip = [find, run = owner_](QPointF point) {
       const int id = find(point);
-      return id == no_operation ? QString() : operation_details(*run, id).join('\n');
+      return id == no_operation ? QString() : operation_tip(*run, id);
     };
     const auto click = [find, run = owner_, &session = scene_.session](QPointF point) {
       const int id = find(point);
-      if (id == no_operation) return session.select_rank(-1);
+      if (id == no_operation) return session.clear_selection();
       if (run == session.run()) return session.select_operation(id);
       session.select_rank(run->operation(id).from.rank);
     };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gui/views/axis_view.hpp"
+#include "gui/views/detail_card.hpp"
 
 namespace restitch::gui {
 
@@ -11,8 +12,15 @@ class TimelineView : public AxisView {
 
  private:
   void draw(Scene& scene, QRectF area) override;
+  [[nodiscard]] bool takes_ranges() const override { return true; }
   void showEvent(QShowEvent* event) override;
-  void draw_selection(Scene& scene, QRectF area, int id);
+  void keyPressEvent(QKeyEvent* event) override;
+  /// Opens the selected rank, and pans to the selected operation.
+  void reveal_selection();
+  void zoom_to_selection();
+
+  DetailCard card_;
+  Selection revealed_;
 };
 
 }  // namespace restitch::gui

@@ -22,7 +22,10 @@ View::View(Session& session) : session_(session), controls_(new QWidget(this)) {
   setAttribute(Qt::WA_OpaquePaintEvent);
   setMinimumSize(680, 500);
   session.watch(this, [this](Change change) {
-    if (change == Change::text || (change == Change::status && session_.run())) return;
+    const bool outdated = std::exchange(drawn_current_, session_.current()) != session_.current();
+    if (!outdated &&
+        (change == Change::text || (change == Change::status && session_.run() && session_.busy())))
+      return;
     // Spots point into the results that they were drawn from.
     if (change != Change::cursor && change != Change::status) spots_.clear();
     update();
@@ -66,6 +69,26 @@ bool View::event(QEvent* event) {
   return true;
 }
 
+void View::keyPressEvent(QKeyEvent* event) {
+  const int key = event->key();
+  if (key == Qt::Key_N || key == Qt::Key_P) {
+    step(key == Qt::Key_N ? 1 : -1);
+  } else if (key == Qt::Key_G) {
+    session_.step_rank(event->modifiers().testFlag(Qt::ShiftModifier) ? -1 : 1);
+  } else if (key == Qt::Key_B) {
+    session_.select_bottleneck();
+  } else {
+    QWidget::keyPressEvent(event);
+  }
+}
+
+QString View::name_at(QPointF point) const {
+  for (const Spot& spot : std::views::reverse(spots_)) {
+    if (spot.area.contains(point)) return spot.name;
+  }
+  return {};
+}
+
 void View::mouseMoveEvent(QMouseEvent* event) {
   const bool clickable = std::any_of(spots_.begin(), spots_.end(), [&](const Spot& spot) {
     return spot.click && spot.area.contains(event->position());
@@ -80,7 +103,9 @@ bool View::click_at(QPointF point) {
   for (const Spot& spot : std::views::reverse(spots_)) {
     if (!spot.click || !spot.area.contains(point)) continue;
     const auto click = spot.click;  // which may clear the spots
+    click_point_ = point;
     click(point);
+    click_point_ = {-1, -1};
     update();
     return true;
   }
@@ -88,7 +113,7 @@ bool View::click_at(QPointF point) {
 }
 
 void View::mouseReleaseEvent(QMouseEvent* event) {
-  if (event->button() == Qt::LeftButton && !click_at(event->position())) session_.select_rank(-1);
+  if (event->button() == Qt::LeftButton && !click_at(event->position())) session_.clear_selection();
 }
 
 void View::draw_all(QPainter& painter, QSize size, std::vector<Spot>& spots) {
@@ -135,41 +160,6 @@ void View::export_to(const QString& path, QSize size) {
     throw InputError(path.toStdString() + ": the name must end in .png or .svg");
   }
   write_atomically(path.toStdString(), content.data().toStdString());
-}
-
-void View::draw_heading(Ink& ink, QRectF& area, const QString& title, const QString& subtitle,
-                        const std::vector<Figure>& figures) {
-  QRectF row = cut_top(area, 44);
-  cut_top(area, 10);
-  const Type value{.size = 18, .bold = true, .align = Qt::AlignRight};
-  for (auto figure = figures.rbegin(); figure != figures.rend() && row.width() > 400; ++figure) {
-    QRectF cell = cut_right(row, 24 + std::max(Ink::width(figure->value, value),
-                                               Ink::width(figure->label, small_print())));
-    ink.text(cut_top(cell, 26), figure->value, value);
-    ink.text(cell, figure->label, small_print(Qt::AlignRight));
-  }
-  ink.text(cut_top(row, 26), title, {.size = 19, .bold = true});
-  ink.text(row, subtitle, {.color = theme().muted});
-}
-
-bool View::draw_run_heading(Ink& ink, QRectF& area) const {
-  const RunPtr& run = session_.run();
-  if (!run) {
-    draw_placeholder(ink, area);
-    return false;
-  }
-  const Report& report = run->report;
-  draw_heading(
-      ink, area, qs(report.scenario),
-      QString("%1  ·  %2 on %3 (%4)  ·  %5")
-          .arg(qs(report.strategy), count_text(std::ssize(run->job().workload().ranks), "GPU"),
-               count_text(std::ssize(run->nodes), "node"), qs(run->job().cluster().preset),
-               count_text(report.operations, "operation")),
-      {{seconds_text(report.time_s), run->simulated() ? "simulated" : "measured"},
-       {ratio_text(report.time_s, report.floor_s), "of the floor"},
-       {bytes_text(report.network_bytes), "network"},
-       {bytes_text(report.nvlink_bytes), "NVLink"}});
-  return true;
 }
 
 void View::draw_placeholder(Ink& ink, const QRectF& area, const QString& reason) const {

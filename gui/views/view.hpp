@@ -25,12 +25,6 @@ struct Scene {
   std::vector<Spot>& spots;
 };
 
-/// A headline figure.
-struct Figure {
-  QString value;
-  QString label;
-};
-
 /// One picture of the session. The same code draws it on the screen, as PNG and as SVG.
 class View : public QWidget {
  public:
@@ -49,23 +43,25 @@ class View : public QWidget {
 
  protected:
   virtual void draw(Scene& scene, QRectF area) = 0;
+  /// Selects the next or previous of what the view shows: by default, an operation.
+  virtual void step(int by) { session_.step_operation(by); }
 
   [[nodiscard]] Session& session() const { return session_; }
   /// False while drawing for export, where hints about the pointer make no sense.
   [[nodiscard]] bool on_screen() const { return on_screen_; }
   void add_control(QWidget* control, const QString& name, const QString& tip);
   void add_button(const QString& text, const QString& tip, std::function<void()> action);
+  /// Of the topmost spot there.
+  [[nodiscard]] QString name_at(QPointF point) const;
+  /// Where the click is that a spot is now answering; outside the view at other times.
+  [[nodiscard]] QPointF click_point() const { return click_point_; }
   /// False where no spot takes the click.
   bool click_at(QPointF point);
-  /// Takes the heading's room from the top of `area`.
-  static void draw_heading(Ink& ink, QRectF& area, const QString& title, const QString& subtitle,
-                           const std::vector<Figure>& figures);
-  /// The heading of a view of the run. Without a run it says why, and returns false.
-  bool draw_run_heading(Ink& ink, QRectF& area) const;
   void draw_placeholder(Ink& ink, const QRectF& area, const QString& reason = {}) const;
 
   bool event(QEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
   void mouseMoveEvent(QMouseEvent* event) override;
   void mouseReleaseEvent(QMouseEvent* event) override;
 
@@ -75,7 +71,9 @@ class View : public QWidget {
   Session& session_;
   QWidget* controls_;
   std::vector<Spot> spots_;
+  QPointF click_point_{-1, -1};
   bool on_screen_ = true;
+  bool drawn_current_ = false;
 };
 
 }  // namespace restitch::gui

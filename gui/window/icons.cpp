@@ -20,6 +20,9 @@ QIcon make_icon(Icon icon) {
     case Icon::choose:
       ink.head({32, 0}, {32, 44}, 24, grey);
       break;
+    case Icon::browse:
+      for (const double x : {14.0, 32.0, 50.0}) ink.dot({x, 36}, 5.5, grey);
+      break;
     case Icon::play:
       ink.head({0, 32}, {58, 32}, 46, blue);
       break;

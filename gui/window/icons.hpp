@@ -5,7 +5,7 @@
 
 namespace restitch::gui {
 
-enum class Icon : std::uint8_t { application, choose, play, pause, back, forward };
+enum class Icon : std::uint8_t { application, choose, browse, play, pause, back, forward };
 
 /// In colours that suit both themes.
 QIcon make_icon(Icon icon);

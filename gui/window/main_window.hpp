@@ -16,7 +16,7 @@ class Gallery;
 class Transport;
 
 /// As `--view` spells them, in the order of the tabs.
-inline const QStringList view_names{"stamps", "sends", "timeline", "compare"};
+inline const QStringList view_names{"stamps", "sends", "timeline", "compare", "results"};
 
 /// The scenario on the left, and its views on the right.
 class MainWindow : public QMainWindow {
@@ -50,11 +50,13 @@ class MainWindow : public QMainWindow {
   bool may_leave();
   void choose_example();
   bool save(bool ask_name);
+  void save_run(bool with_trace);
   void export_view();
 
   Session session_;
   QTabBar* tabs_ = nullptr;
   QStackedWidget* views_ = nullptr;
+  QWidget* search_ = nullptr;
   Transport* transport_ = nullptr;
   QLabel* banner_ = nullptr;
   QLabel* status_ = nullptr;

@@ -1,20 +1,23 @@
-// Times repaints of the real window on made-up traces of a million operations, and prints one JSON
-// object per case. tests/bench/gui.py runs it.
+// Times repaints of the real window on made-up traces of a million operations, and repaints and
+// sorts of 10,000 made-up results. Prints one JSON object per case. tests/bench/gui.py runs it.
 #include <fmt/format.h>
 
 #include <QApplication>
 #include <QElapsedTimer>
+#include <QTemporaryDir>
 #include <QTest>
 #include <ctime>
 #include <random>
 
 #include "gui/views/axis_view.hpp"
 #include "gui/window/main_window.hpp"
+#include "restitch/base/files.hpp"
 
 namespace restitch::gui {
 namespace {
 
 constexpr int operations = 1 << 20;
+constexpr int points = 10'000;
 constexpr int peers = 8;  // that a rank sends to in one step
 
 /// Every source sends to eight targets in each round, for random times, so that few neighbouring
@@ -57,8 +60,8 @@ struct Frame {
   double cpu_ms = 0;
 };
 
-/// The medians of seven repaints, with the playhead moved before each.
-Frame time_repaints(MainWindow& window) {
+/// The medians of seven repaints, each after `act`, which is timed too, and a move of the playhead.
+Frame time_repaints(MainWindow& window, const std::function<void(double)>& act = {}) {
   std::array<double, 7> wall{};
   std::array<double, 7> cpu{};
   for (std::size_t i = 0; i < wall.size(); ++i) {
@@ -66,6 +69,7 @@ Frame time_repaints(MainWindow& window) {
     QElapsedTimer timer;
     timer.start();
     const std::clock_t before = std::clock();
+    if (act) act(window.session().playhead());
     window.view().repaint();
     cpu[i] = 1e3 * (std::clock() - before) / CLOCKS_PER_SEC;
     wall[i] = timer.nsecsElapsed() / 1e6;
@@ -88,20 +92,60 @@ Frame slowest_zoom(MainWindow& window) {
   return slowest;
 }
 
+void wait_for(const Session& session) {
+  if (!QTest::qWaitFor([&] { return !session.busy(); }, 120'000)) std::abort();
+}
+
+void print_case(const std::string& size, const char* view, Frame frame) {
+  fmt::print(R"({{"size": "{}", "view": "{}", "wall_ms": {}, "cpu_ms": {}}})"
+             "\n",
+             size, view, frame.wall_ms, frame.cpu_ms);
+}
+
+/// Four axes of ten levels, with random times. A third of the points do not fit.
+std::string made_up_results() {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<double> seconds(1, 9);
+  std::string rows;
+  for (int i = 0; i < points; ++i) {
+    rows += fmt::format(
+        R"({}{{"time_s": {}, "floor_s": 1, "peak_extra_bytes": {}, "fits": {}, "bottleneck": "a NIC", )"
+        R"("point": {{"a": {}, "b": {}, "c": {}, "d": {}}}}})",
+        i > 0 ? "," : "", seconds(random), random(), i % 3 > 0, i / 1000, i / 100 % 10, i / 10 % 10,
+        i % 10);
+  }
+  return R"({"results": [)" + rows + "]}";
+}
+
+void time_results() {
+  const QTemporaryDir folder;
+  write_atomically(folder.filePath("results.json").toStdString(), made_up_results());
+  MainWindow window;
+  window.resize(1920, 1080);
+  window.show();
+  window.session().open(folder.path());
+  wait_for(window.session());
+  if (!window.session().results()) std::abort();
+  QTest::qWait(10);
+  const std::string size = fmt::format("{} points", points);
+  print_case(size, "results", time_repaints(window));
+  print_case(size, "results, sort and repaint", time_repaints(window, [&](double) {
+               QTest::sendKeyEvent(QTest::Press, &window.view(), Qt::Key_R, 'r', {});
+             }));
+}
+
 void time_views(int gpus) {
   MainWindow window;
   window.resize(1920, 1080);
   window.show();
   window.session().open_run(made_up_run(gpus));
-  if (!QTest::qWaitFor([&] { return !window.session().busy(); }, 60'000)) std::abort();
+  wait_for(window.session());
   const auto show = [&](const char* view) {
     window.show_view(view);
     QTest::qWait(10);
   };
   const auto print = [&](const char* what, Frame frame) {
-    fmt::print(R"({{"gpus": {}, "operations": {}, "view": "{}", "wall_ms": {}, "cpu_ms": {}}})"
-               "\n",
-               gpus, operations, what, frame.wall_ms, frame.cpu_ms);
+    print_case(fmt::format("{} GPUs", gpus), what, frame);
   };
   show("timeline");
   QTest::keyClick(&window.view(), Qt::Key_C);
@@ -117,6 +161,15 @@ void time_views(int gpus) {
   window.session().select_rank(-1);
   show("sends");
   print("sends", time_repaints(window));
+  // Every operation carries the one tensor.
+  window.session().follow_tensor(0);
+  wait_for(window.session());
+  print("sends, following", time_repaints(window));
+  show("timeline");
+  print("timeline, following", slowest_zoom(window));
+  window.session().clear_selection();
+  print("timeline, dragging a range",
+        time_repaints(window, [&](double time) { window.session().select_range({0, time}); }));
 }
 
 }  // namespace
@@ -128,4 +181,5 @@ int main(int argc, char** argv) {
   const QApplication application(argc, argv);
   restitch::gui::set_dark(false);
   for (const int gpus : {16, 1024}) restitch::gui::time_views(gpus);
+  restitch::gui::time_results();
 }

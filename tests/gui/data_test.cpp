@@ -2,10 +2,13 @@
 
 #include <array>
 
+#include "gui/data/results.hpp"
 #include "gui/data/stamps.hpp"
 #include "gui/data/text_edit.hpp"
 #include "gui/data/time_axis.hpp"
+#include "gui/data/totals.hpp"
 #include "gui/data/tracks.hpp"
+#include "gui/data/trail.hpp"
 #include "tests/support/harness.hpp"
 
 namespace restitch::gui {
@@ -163,6 +166,57 @@ TEST(IndexedRun, FollowsDataThroughARelay) {
   EXPECT_EQ(delivery_of(*run, 0, {7}, 9), std::nullopt);
   EXPECT_DOUBLE_EQ(run->ranks[9].memory.level(2.9), 50e9);
   EXPECT_EQ(run->ranks[9].memory.level(3.1), 0);
+}
+
+TEST(Trail, CountsHopsAndOnlyTheBytesThatAreFollowed) {
+  const TrailPtr trail = follow(*relayed_run(), 0, Box{{10, 30}});
+  ASSERT_EQ(trail->hops.size(), 2);
+  EXPECT_EQ(std::tie(trail->hops[1].from, trail->hops[1].to, trail->hops[1].depth),
+            std::tuple(9, 8, 1));
+  EXPECT_EQ(trail->hops[0].bytes, 20);
+  EXPECT_EQ(trail->time, (Interval{0, 3}));
+  EXPECT_EQ(trail->ranks, (std::vector{0, 8, 9}));
+}
+
+TEST(Totals, CountAnOperationByItsShareOfTheRange) {
+  const RunPtr run = relayed_run();
+  const Totals totals = totals_of(*run, {1.5, 2.5});
+  const Totals::Phase& network = totals.phases[static_cast<int>(Lane::network)];
+  EXPECT_DOUBLE_EQ(network.bytes, 12.5e9);
+  EXPECT_DOUBLE_EQ(network.critical_seconds, 0.5);
+  EXPECT_DOUBLE_EQ(totals.phases[static_cast<int>(Lane::nvlink)].bytes, 25e9);
+  EXPECT_EQ(totals.links.front().link, run->job().topology.nic(0, Direction::out));
+  EXPECT_DOUBLE_EQ(totals.links.front().load, 0.25);
+}
+
+TEST(ResultsData, SortsQuantitiesBySizeAndPrefersThePauseOfWhatFits) {
+  const ResultsPtr results = parse_results(R"({"results": [
+    {"point": {"k": "1 GiB"}, "time_s": 1, "floor_s": 1, "peak_extra_bytes": 0, "pause": {"likely_s": 9}},
+    {"point": {"k": "2 MiB"}, "time_s": 2, "floor_s": 1, "peak_extra_bytes": 0, "pause": {"likely_s": 3}, "fits": false},
+    {"point": {"k": "1 KiB"}, "error": "no"},
+    {"point": {"k": "64 MiB"}, "time_s": 3, "floor_s": 1, "peak_extra_bytes": 0, "pause": {"likely_s": 4}}]})",
+                                           "r");
+  EXPECT_EQ(results->sorted(0, false), (std::vector{1, 3, 0, 2}));
+  EXPECT_EQ(results->sorted(0, true), (std::vector{0, 3, 1, 2}));
+  EXPECT_EQ(results->best, 3);
+}
+
+TEST(ResultsData, RefusesWhatIsDamagedEmptyOrNewer) {
+  for (const char* text :
+       {R"({"results": [{"time_s": "soon"}]})", R"({"results": [)", R"({"results": []})",
+        R"({"results": [7]})",
+        R"({"format": "restitch-results", "version": 2, "results": [{"error": "no"}]})"}) {
+    EXPECT_TRUE(is_results(text));
+    EXPECT_THROW(parse_results(text, "r"), InputError) << text;
+  }
+}
+
+TEST(PointText, TakesThePlaceOfTheSweep) {
+  EXPECT_EQ(
+      text_at(
+          "a: {b: 1}  # one\nl: [{name: x, n: 1}]\nsweep:\n  a.b: [2, [3, 4]]\n  l.x.n: [5 GB]\n",
+          {1}),
+      "a: {b: [3, 4]}  # one\nl: [{name: x, n: 5 GB}]\n");
 }
 
 TEST(Tracks, AnOpenRankListsWhatItUses) {

@@ -74,6 +74,7 @@ TEST_F(Window, AnErrorIsMarkedWhereItIsAndTheLastPlanStays) {
 
 TEST_F(Window, AnotherKindOfWorkloadStartsWorkingAndCanBeUndone) {
   start_settled();
+  open_text(text());  // a file of the user's own keeps its cluster
   const std::string before = text();
   QTest::keyClick(&find<QComboBox>("kind"), Qt::Key_Down);
   type("collective.size", "1 MiB");
@@ -93,6 +94,72 @@ TEST_F(Window, StepsThroughTheSweepPoints) {
   QTest::keyClick(&find<QSpinBox>("point"), Qt::Key_Up);
   settle();
   EXPECT_EQ(session().run()->report.needed_bytes, 8192 * 8192 * 4);
+}
+
+TEST_F(Window, ASideShowsTheDegreesOfItsFramework) {
+  start_settled();
+  open_text(R"(weight_sync:
+  model: Mixtral-8x7B
+  only: "*.layers.0.*"
+  source: {framework: megatron, gpus: 8, tp: 2, ep: 4}
+  target: {framework: vllm, gpus: 8, tp: 8}
+options: {strategy: direct})");
+  type("weight_sync.source.etp", "1");
+  settle();
+  EXPECT_EQ(banner(), "");
+  EXPECT_THAT(text(), HasSubstr("ep: 4, etp: 1}"));
+  EXPECT_TRUE(find<QLineEdit>("weight_sync.source.etp").isVisible());
+  EXPECT_FALSE(find<QLineEdit>("weight_sync.target.etp").isVisible());
+  EXPECT_FALSE(find<QLineEdit>("weight_sync.target.dp_attention").isVisible());
+  type("weight_sync.target.framework", "sglang");
+  EXPECT_TRUE(find<QLineEdit>("weight_sync.target.dp_attention").isVisible());
+
+  // A layout file takes the place of the framework and its degrees.
+  const std::string layout = folder.path("engine.json");
+  ASSERT_EQ(test::restitch({"layout", folder.path("case.yaml"), "--set", "weight_sync.source.etp=1",
+                            "--side", "target", "-o", layout})
+                .status,
+            0);
+  type("weight_sync.target.layout", "engine.json");
+  settle();
+  EXPECT_EQ(banner(), "");
+  EXPECT_THAT(text(), HasSubstr("target: {layout: engine.json}"));
+  EXPECT_FALSE(find<QLineEdit>("weight_sync.target.tp").isVisible());
+}
+
+TEST_F(Window, TheFormBuildsAFleetOfTwoSites) {
+  start_settled();
+  open_text(one_send);
+  type("cluster.nodes", "1");
+  type("redistribute.target.ranks", "1");
+  settle();
+  push("add pool");
+  type("cluster.pools.*.site", "north");
+  push("add pool");
+  type("cluster.pools.*.site", "south");
+  push("add link");
+  type("cluster.links.*.bandwidth", "10 GB/s");
+  type("cluster.links.*.latency", "");
+  type("redistribute.target.ranks", "");
+  type("redistribute.target.pool", "pool1");
+  settle();
+  ASSERT_EQ(banner(), "") << text();
+  EXPECT_NEAR(session().run()->trace.seconds, 0.1, 1e-6);
+  show(2);
+  EXPECT_THAT(drawn(), testing::AllOf(HasSubstr("pool1 (ideal)"), HasSubstr("in south")));
+  click("north → south");
+  EXPECT_THAT(copied(), HasSubstr("rank 0 → rank 8\t1 GB"));
+}
+
+TEST_F(Window, AReserveThatLeavesNoRoomIsMarked) {
+  start_settled();
+  open_text(one_send);
+  show(3);
+  EXPECT_FALSE(has("does not fit"));
+  type("redistribute.target.reserved", "500 GB");
+  settle();
+  EXPECT_THAT(tip("does not fit"),
+              testing::AllOf(HasSubstr("Rank 8 needs 501 GB"), HasSubstr("500 GB reserved")));
 }
 
 TEST_F(Window, OpensPlansAndTracesOfTheCommandLine) {

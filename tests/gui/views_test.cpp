@@ -15,6 +15,7 @@ using testing::HasSubstr;
 
 TEST_F(Window, StepsThroughTheStagesAndTheRouteTableFills) {
   start_settled();
+  click("Send");
   click("Align");
   EXPECT_TRUE(window->view().spot("route 7").isNull());
   for (int i = 0; i < 4; ++i) press(Qt::Key_Right);
@@ -33,6 +34,7 @@ TEST_F(Window, OneSelectionServesEveryView) {
   EXPECT_THAT(window->view().tip_at(window->view().spot("grid 7").center()).toStdString(),
               HasSubstr("Stamp 76, by rank 3"));
   click("grid 5");  // rows 4096 to 6144, right half: from rank 2 to rank 7
+  settle();
   EXPECT_EQ(session().selection().element, (Coordinates{4096, 4096}));
   EXPECT_EQ(session().selection().rank, 7);
   const int delivery = session().selection().operation;
@@ -86,8 +88,7 @@ TEST_F(Window, TheTimelineZoomsPansFitsAndFolds) {
   const TimeAxis& axis = view.axis();
   const QPoint at(qRound(axis.left + axis.width / 4), 300);
   const double under_pointer = axis.time(at.x());
-  QWheelEvent wheel(at, view.mapToGlobal(at), {}, {0, 600}, {}, {}, Qt::NoScrollPhase, false);
-  QApplication::sendEvent(&view, &wheel);
+  turn_wheel(view, at, 5);
   EXPECT_LT(axis.end - axis.begin, axis.total / 3);
   EXPECT_NEAR(axis.time(at.x()), under_pointer, axis.total * 1e-9);
   QTest::mousePress(&view, Qt::LeftButton, {}, at);
@@ -106,6 +107,9 @@ TEST_F(Window, TheTimelineZoomsPansFitsAndFolds) {
   EXPECT_TRUE(session().run()->on_critical_path.at(session().selection().operation));
   EXPECT_THAT(view.tip_at(view.spot("critical path").center()).toStdString(),
               HasSubstr("Waited for"));
+  press(Qt::Key_C);
+  click("node 0");
+  EXPECT_FALSE(view.spot("rank 2").isNull());
   click("node 0");
   EXPECT_TRUE(view.spot("rank 2").isNull());
   press(Qt::Key_E);
@@ -151,13 +155,15 @@ TEST_F(Window, ValidatesAndLaysMeasuredBesideSimulated) {
   type("redistribute.tensors.*.shape", "64, 64");
   show(4);
   settle();
-  push("Validate on CPU");
+  choose("Validate on CPU");
   settle();
   ASSERT_EQ(banner(), "");
   const Comparing& pair = session().comparing();
   EXPECT_TRUE(pair.first->simulated());
   EXPECT_FALSE(pair.second->simulated());
   EXPECT_EQ(pair.first->plan.schedule, pair.second->plan.schedule);
+  EXPECT_EQ(tip("name of A"), "simulated");
+  EXPECT_EQ(tip("name of B"), "measured");
   EXPECT_EQ(pair.verdict.toStdString(), "8.19 kB checked, 0 wrong");
   auto& stretch = find<QAbstractButton>("stretch");
   stretch.setChecked(true);

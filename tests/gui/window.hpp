@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <QApplication>
+#include <QClipboard>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenuBar>
 #include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QPushButton>
@@ -17,6 +19,15 @@
 
 // Qt Test's mouse and keyboard drive the real window, which runs the real `restitch`.
 namespace restitch::gui {
+
+/// 1 GB from rank 0 to rank 8, which takes 20 ms at 50 GB/s.
+inline const std::string one_send = R"(cluster: {preset: ideal}
+redistribute:
+  source: {mesh: [1], placements: [R]}
+  target: {mesh: [1], ranks: 8, placements: [R]}
+  tensors: [{name: w, shape: [1000000000], dtype: int8}]
+options: {strategy: direct}
+)";
 
 class Window : public testing::Test {
  protected:
@@ -40,6 +51,7 @@ class Window : public testing::Test {
 
   void start(const std::string& program = test::program("restitch")) {
     window = std::make_unique<MainWindow>(program.c_str());
+    window->resize(1280, 720);
     window->show();
     ASSERT_TRUE(QTest::qWaitForWindowActive(window.get()));
     window->open_example();
@@ -81,6 +93,41 @@ class Window : public testing::Test {
   void push(const QString& button) {
     QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton);
   }
+  /// Chooses the item of the menu bar, at any depth, whose text this is.
+  void choose(const QString& item) {
+    for (QMenu* menu : window->menuBar()->findChildren<QMenu*>()) {
+      for (QAction* action : menu->actions()) {
+        if (action->text().remove('&') != item) continue;
+        menu->popup({});
+        QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+        return;
+      }
+    }
+    FAIL() << "no menu item " << item.toStdString();
+  }
+  static void turn_wheel(QWidget& widget, QPoint at, int notches) {
+    QWheelEvent wheel(at, widget.mapToGlobal(at), {}, {0, 120 * notches}, {}, {}, Qt::NoScrollPhase,
+                      false);
+    QApplication::sendEvent(&widget, &wheel);
+  }
+  bool has(const QString& spot) { return !window->view().spot(spot).isNull(); }
+  std::string tip(const QString& spot) {
+    return has(spot) ? window->view().tip_at(window->view().spot(spot).center()).toStdString()
+                     : "no spot " + spot.toStdString();
+  }
+  /// The view's picture as SVG, which has its words.
+  std::string drawn() {
+    window->view().export_to(folder.path("drawn.svg").c_str(), window->view().size());
+    window->repaint();
+    return read_text(folder.path("drawn.svg"));
+  }
+  /// The details of the selection.
+  std::string copied() {
+    QApplication::clipboard()->clear();
+    press(Qt::Key_C, Qt::ControlModifier);
+    return QApplication::clipboard()->text().toStdString();
+  }
+  std::string field(const QString& name) { return find<QLineEdit>(name).text().toStdString(); }
   void type(const QString& field, const QString& text) {
     auto& edit = find<QLineEdit>(field);
     edit.selectAll();
