@@ -44,7 +44,7 @@ if(RESTITCH_TESTS)
 endif()
 
 add_custom_target(programs)
-foreach(program restitch restitch-gui restitch-hw)
+foreach(program restitch restitch-mpi restitch-gui restitch-hw)
   if(TARGET ${program})
     add_dependencies(programs ${program})
   endif()

@@ -13,5 +13,12 @@ restitch_sources(sources)
 add_executable(restitch ${sources})
 target_include_directories(restitch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(restitch PRIVATE RESTITCH_VERSION="${PROJECT_VERSION}")
-# SimGrid exports MPI functions of its own, so the real MPI, which hw links, must come first.
 target_link_libraries(restitch PRIVATE restitch_hw restitch_sim Boost::headers CLI11::CLI11)
+
+# The command runs where MPI is not installed. Under a launcher, `validate` hands over to its twin.
+if(TARGET restitch_without_mpi)
+  target_link_libraries(restitch PRIVATE restitch_without_mpi)
+  add_executable(restitch-mpi $<TARGET_OBJECTS:restitch>)
+  # SimGrid exports MPI functions of its own, so the real MPI, which hw links, must come first.
+  target_link_libraries(restitch-mpi PRIVATE restitch_hw restitch_sim)
+endif()

@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
+#include "hw/run/world.hpp"
 #include "restitch/base/draft.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/base/text.hpp"
@@ -85,6 +86,8 @@ int main(int argc, char** argv) {
     return status;
   };
   try {
+    if (argc > 1 && std::string_view(argv[1]) == "validate")
+      hw::hand_over_to_mpi("restitch-mpi", argv);
     protect_inputs();
     remove_drafts_on_signals(cli::clear_progress);
     cli::show_progress();

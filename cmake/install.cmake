@@ -1,6 +1,9 @@
-# `cmake --install`, the CMake package of the planning core, and `cpack` for a Debian package.
+# `cmake --install`, the CMake package of the planning core, and `cpack` for Debian packages.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
+
+# Each component is a package. The command line's needs neither Qt nor MPI.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME cli)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/restitch)
 set_target_properties(restitch_core PROPERTIES EXPORT_NAME core)
@@ -12,10 +15,12 @@ install(FILES cmake/restitch-config.cmake ${PROJECT_BINARY_DIR}/restitch-config-
         DESTINATION ${package_folder})
 
 # OPTIONAL: a build of only some programs installs those.
-foreach(program restitch restitch-gui restitch-hw)
+set(programs restitch restitch-gui restitch-hw restitch-mpi)
+set(components cli gui hw hw)
+foreach(program component IN ZIP_LISTS programs components)
   if(TARGET ${program})
     set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS ${program} OPTIONAL)
+    install(TARGETS ${program} COMPONENT ${component} OPTIONAL)
   endif()
 endforeach()
 
@@ -29,8 +34,8 @@ if(TARGET restitch)
   install(FILES packaging/restitch.bash DESTINATION ${data}/bash-completion/completions RENAME restitch)
 endif()
 if(TARGET restitch-gui)
-  install(FILES packaging/restitch-gui.desktop DESTINATION ${data}/applications)
-  install(FILES packaging/restitch.svg DESTINATION ${data}/icons/hicolor/scalable/apps)
+  install(FILES packaging/restitch-gui.desktop DESTINATION ${data}/applications COMPONENT gui)
+  install(FILES packaging/restitch.svg DESTINATION ${data}/icons/hicolor/scalable/apps COMPONENT gui)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -39,16 +44,24 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
-  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-      "Restitch makes verified schedules for tensor redistributions and collectives,
-and runs them in a simulator or on real hardware.")
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  if(TARGET restitch-gui)
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "qt6-qpa-plugins, fonts-dejavu-core")
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_DEBIAN_CLI_PACKAGE_NAME restitch)
+  set(CPACK_DEBIAN_CLI_DESCRIPTION
+      "Restitch makes verified schedules for tensor redistributions and collectives,
+and runs them in a simulator or on real hardware. This package has the command
+line, the library and the manual.")
+  set(CPACK_DEBIAN_CLI_PACKAGE_SUGGESTS
+      "restitch-gui, restitch-hw, libfmt-dev, libyaml-cpp-dev, nlohmann-json3-dev, python3-torch")
+  set(CPACK_DEBIAN_GUI_DESCRIPTION "This package has the desktop program restitch-gui.")
+  set(CPACK_DEBIAN_GUI_PACKAGE_DEPENDS
+      "restitch (= ${PROJECT_VERSION}), qt6-qpa-plugins, fonts-dejavu-core")
+  set(CPACK_DEBIAN_HW_DESCRIPTION "This package runs plans across processes, with MPI.")
+  if(TARGET restitch_without_mpi)
+    set(CPACK_DEBIAN_HW_PACKAGE_RECOMMENDS openmpi-bin)
   endif()
-  if(RESTITCH_MPI)
-    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
-  endif()
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libyaml-cpp-dev, nlohmann-json3-dev, python3-torch")
+  # Their files were once in the package restitch.
+  set(CPACK_DEBIAN_GUI_PACKAGE_REPLACES restitch)
+  set(CPACK_DEBIAN_HW_PACKAGE_REPLACES restitch)
   include(CPack)
 endif()

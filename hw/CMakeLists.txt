@@ -25,6 +25,12 @@ target_link_libraries(restitch_hw PUBLIC restitch::core PRIVATE Threads::Threads
 if(MPI_CXX_FOUND)
   target_compile_definitions(restitch_hw PRIVATE RESTITCH_WITH_MPI)
   target_link_libraries(restitch_hw PRIVATE MPI::MPI_CXX)
+  # A program that links this as well takes the place of the library's world.cpp, and has no MPI.
+  add_library(restitch_without_mpi OBJECT run/world.cpp)
+  set_source_files_properties(run/world.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_include_directories(restitch_without_mpi PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(restitch_without_mpi PRIVATE restitch::core)
+  target_link_options(restitch_without_mpi INTERFACE LINKER:--as-needed)
   # For the tests.
   set_target_properties(restitch_hw PROPERTIES LAUNCHER "${MPIEXEC_EXECUTABLE}")
 else()

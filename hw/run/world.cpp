@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -37,6 +38,8 @@ std::string host_name() {
 }
 
 #ifdef RESTITCH_WITH_MPI
+
+void hand_over_to_mpi(const char* /*twin*/, char** /*arguments*/) {}
 
 struct World::Mpi {
   std::vector<MPI_Request> requests;
@@ -153,12 +156,20 @@ std::vector<void*> World::poll() {
 
 #else
 
+void hand_over_to_mpi(const char* twin, char** arguments) {
+  if (launched_processes() <= 1) return;
+  std::error_code error;
+  const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (!error && own.filename() != twin) execv((own.parent_path() / twin).c_str(), arguments);
+}
+
 struct World::Mpi {};
 
 World::World(double timeout) : timeout_(timeout) {
   if (launched_processes() > 1) {
     throw BackendError(
-        "a launcher started several processes, but this program was built without MPI: install "
+        "a launcher started several processes, but this program has no MPI: install the package "
+        "restitch-hw, or install "
         "libopenmpi-dev and build again, or run one process");
   }
 }

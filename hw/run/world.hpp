@@ -18,6 +18,10 @@ inline double seconds_since(Clock::time_point start) {
 
 std::string host_name();
 
+/// Where a launcher started several processes and this program has no MPI, becomes the program
+/// `twin` beside it, if that is there. Otherwise it returns.
+void hand_over_to_mpi(const char* twin, char** arguments);
+
 /// The processes that run a plan together: those of `mpirun` or `srun`, or else this one alone, and
 /// then MPI is never started. Only the thread that made it may use it. No call waits for ever:
 /// after `timeout` seconds it throws BackendError.

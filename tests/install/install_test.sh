@@ -23,6 +23,10 @@ if [[ $1 == package ]]; then
   command -v dpkg-shlibdeps >/dev/null || { echo "Skipped: dpkg-dev is not installed"; exit 77; }
   cpack --config "$build/CPackConfig.cmake" -B . >/dev/null
   expect libsimgrid dpkg-deb --field restitch_*.deb Depends
+  if dpkg-deb --field restitch_*.deb Depends Recommends | grep -iE 'qt|mpi'; then
+    echo "the command line's package needs Qt or MPI" >&2
+    exit 1
+  fi
   dpkg-deb --extract restitch_*.deb root
   prefix=$work/root/usr
 else
@@ -36,7 +40,24 @@ expect "restitch 0." "$prefix/bin/restitch" --version
 "$prefix/bin/restitch" example walkthrough >mine.yaml
 expect '"needed_bytes":134217728' "$prefix/bin/restitch" run mine.yaml --json
 expect "1 ok, 0 failed" "$prefix/bin/restitch" batch mine.yaml -o out
-[[ $1 == prefix ]] || exit 0
+
+if [[ $1 == package ]]; then
+  validate=("$prefix/bin/restitch" validate mine.yaml --backend cpu --json
+    --set 'redistribute.tensors.weight.shape=[64, 64]')
+  expect '"mismatches":0' "${validate[@]}"
+  expect "restitch-hw" bash -c '! OMPI_COMM_WORLD_SIZE=2 "$@" 2>&1' - "${validate[@]}"
+  for package in restitch-*.deb; do dpkg-deb --extract "$package" root; done
+  expect "restitch-hw 0." "$prefix/bin/restitch-hw" --version
+  if [[ -e $build/bin/restitch-mpi ]]; then
+    expect '"mismatches":0' mpirun --allow-run-as-root --oversubscribe -n 2 "${validate[@]}"
+  fi
+  if [[ -e $build/bin/restitch-gui ]]; then
+    expect libqt6 dpkg-deb --field restitch-gui_*.deb Depends
+    "$prefix/bin/restitch-gui" mine.yaml --view sends --export sends.svg
+    expect Bottleneck cat sends.svg
+  fi
+  exit 0
+fi
 
 # shellcheck disable=SC1091
 source "$prefix/share/bash-completion/completions/restitch"
