@@ -139,7 +139,11 @@ TEST(Quantizing, TheVerifierHoldsEachWaveToItsTurn) {
   std::erase_if(early.waits, [&](const Wait& wait) {
     return wait.round == first.round || wait.on_round == first.round;
   });
-  EXPECT_THAT(verify(*plan.job, early), testing::Contains(HasSubstr("does not wait for its turn")));
+  EXPECT_THAT(verify(*plan.job, early), testing::Contains(HasSubstr("races")));
+  Schedule ahead = plan.schedule;
+  Operation& moved = *std::ranges::find(ahead.operations, first);
+  moved.from.offset = moved.to[0].offset = 2;
+  EXPECT_THAT(verify(*plan.job, ahead), testing::Contains(HasSubstr("does not wait for its turn")));
   Schedule lost = plan.schedule;
   std::ranges::find(lost.operations, first)->kind = OpKind::zero_fill;
   EXPECT_THAT(verify(*plan.job, lost), testing::Contains(HasSubstr("wave 0 is never quantised")));

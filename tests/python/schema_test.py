@@ -97,7 +97,9 @@ class SchemaTest(unittest.TestCase):
             if "enum" not in part or path == "weight_sync.source.quantize":
                 continue
             with self.subTest(path):
-                known = known_in(refusal(path)) | known_in(refusal(path, EXAMPLES["collective"]))
+                known = known_in(refusal(path))
+                if path.startswith("options."):  # a collective has strategies of its own
+                    known |= known_in(refusal(path, EXAMPLES["collective"]))
                 self.assertEqual(set(part["enum"]), known)
 
     def test_suggestions_are_built_in(self) -> None:
