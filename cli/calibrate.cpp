@@ -6,7 +6,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "cli/calibrate_stack.hpp"
 #include "cli/command.hpp"
+#include "cli/input.hpp"
 #include "cli/terminal.hpp"
 #include "restitch/base/files.hpp"
 #include "restitch/base/quantity.hpp"
@@ -24,6 +26,7 @@ struct CalibrateArguments {
   std::vector<std::string> files;
   std::string output;
   std::string op;
+  std::string costs;
 };
 
 struct ChangedKey {
@@ -35,6 +38,7 @@ struct ChangedKey {
 struct CalibrationInputs {
   std::vector<LogRun> runs;
   std::vector<NodeShape> shapes;
+  std::vector<JobText> jobs;
 };
 
 /// A file's content says what it is.
@@ -42,7 +46,11 @@ CalibrationInputs read_inputs(const CalibrateArguments& arguments) {
   CalibrationInputs inputs;
   std::vector<std::vector<LogRun>> logs;
   for (const std::string& file : arguments.files) {
-    const std::string text = read_text(file);
+    const std::string text = input_text(file);
+    if (is_job_text(text)) {
+      inputs.jobs.push_back({file, text});
+      continue;
+    }
     std::optional<NodeShape> shape = parse_topology_xml(text, file);
     if (!shape) shape = parse_topology_matrix(text, file);
     if (shape) inputs.shapes.push_back(*shape);
@@ -156,9 +164,18 @@ Json calibration_json(const Calibration& result, const std::vector<ChangedKey>& 
 }
 
 int run_calibrate(const CalibrateArguments& arguments, const Invocation& invocation) {
-  if (arguments.output.empty()) throw InputError("name the cluster file to write with -o CLUSTER");
+  if (arguments.output.empty())
+    throw InputError("name the file to write with -o CLUSTER, or -o STACK");
   note_output(arguments.output);
   const CalibrationInputs inputs = read_inputs(arguments);
+  if (!inputs.jobs.empty()) {
+    if (inputs.jobs.size() < arguments.files.size() || !arguments.op.empty())
+      throw InputError(
+          "logs fit a cluster, and scenarios a stack; calibrate the cluster first, by itself");
+    calibrate_stack(inputs.jobs, arguments.costs, arguments.output, invocation);
+    return 0;
+  }
+  if (!arguments.costs.empty()) throw InputError("--costs is for a stack, which logs do not fit");
   Node given = given_cluster(invocation.settings);
   std::vector<std::string> notes;
   add_node_shapes(inputs.shapes, preset_of_runs(inputs.runs), given, notes);
@@ -193,8 +210,11 @@ int run_calibrate(const CalibrateArguments& arguments, const Invocation& invocat
 Action declare_calibrate(Arguments& declared) {
   const auto arguments = std::make_shared<CalibrateArguments>();
   declared.texts("FILE", arguments->files,
-                 "Output of nccl-tests or `nvidia-smi topo -m`, or NCCL's topology XML");
-  declared.text("-o,--output", arguments->output, "The cluster file to write");
+                 "Output of nccl-tests or `nvidia-smi topo -m`, or NCCL's topology XML; or "
+                 "scenarios with `measured`, or measured traces");
+  declared.text("-o,--output", arguments->output, "The cluster or stack file to write");
+  declared.text("--costs", arguments->costs,
+                "The costs of a stack to fit, such as gather+load,copy; + ties them");
   declared.text("--op", arguments->op,
                 "The collective of logs that do not name it: one, or one for each log with commas");
   return

@@ -63,6 +63,11 @@ std::optional<Sweep> Input::sweep() const {
   return Sweep(document_);
 }
 
+const Node& Input::document() const {
+  if (saved_) throw InputError(origin_.string() + ": this takes a scenario, not a saved plan");
+  return document_;
+}
+
 JobPtr Input::job() const {
   return saved_ ? saved_->job : make_job(read_scenario(document_, origin_));
 }

@@ -22,6 +22,8 @@ class Input {
   [[nodiscard]] const std::filesystem::path& origin() const { return origin_; }
   /// Nothing for a saved plan, or a scenario of one point.
   [[nodiscard]] std::optional<Sweep> sweep() const;
+  /// Throws InputError for a saved plan.
+  [[nodiscard]] const Node& document() const;
   [[nodiscard]] JobPtr job() const;
   /// The saved plan, verified, unless `strategy` asks for another; or a new one. Simulated either
   /// way.

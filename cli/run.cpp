@@ -10,6 +10,8 @@
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/export/perfetto.hpp"
+#include "restitch/pause/predict.hpp"
+#include "restitch/report/pause_text.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -27,6 +29,9 @@ std::string sweep_table(const Json& results) {
   const auto swept = static_cast<int>(rows[0].size());
   rows[0].insert(rows[0].end(),
                  {fmt::format("time ({})", sim::origin_of()), "floor", "vs floor", "extra memory"});
+  const bool has_pauses = std::any_of(results.begin(), results.end(),
+                                      [](const Json& result) { return result.contains("pause"); });
+  if (has_pauses) rows[0].emplace_back("pause (predicted)");
   for (const Json& result : results) {
     std::vector<std::string>& row = rows.emplace_back();
     for (const Json& value : result.at("point"))
@@ -40,6 +45,13 @@ std::string sweep_table(const Json& results) {
                {format_seconds(result.at("time_s")), format_seconds(result.at("floor_s")),
                 ratio.is_null() ? "-" : fmt::format("{:.2f}x", ratio.get<double>()),
                 format_bytes(result.at("peak_extra_bytes"))});
+    if (const auto pause = result.find("pause"); pause != result.end()) {
+      row.push_back(
+          format_pause_range(pause->at("low_s"), pause->at("likely_s"), pause->at("high_s")));
+    } else if (has_pauses) {
+      row.emplace_back("-");
+    }
+    if (!result.at("fits").get<bool>()) row.emplace_back("DOES NOT FIT");
     for (const Json& unmet : result.at("unmet_expectations"))
       row.push_back("NOT MET: " + unmet.get<std::string>());
   }
@@ -85,6 +97,27 @@ int run(const RunArguments& arguments, const Invocation& invocation) {
   return report.unmet_expectations.empty() ? 0 : 1;
 }
 
+/// The scenario's own stack and the built-in ones, shortest first. `restitch` runs the plan of the
+/// scenario's strategy, if that applies.
+std::vector<Pause> pauses_of_stacks(const Job& job, const std::vector<Comparison>& rows) {
+  if (!job.workload().model) return {};
+  std::vector<Stack> stacks;
+  if (job.scenario.stack) stacks.push_back(*job.scenario.stack);
+  for (const Stack& stack : gpu_stacks()) {
+    if (!job.scenario.stack || job.scenario.stack->name != stack.name)
+      stacks.push_back(with_bucket_of(job.scenario, stack));
+  }
+  const auto own = std::ranges::find(rows, job.options().strategy, &Comparison::strategy);
+  const bool is_planned = own != rows.end() && own->report;
+  std::vector<Pause> pauses;
+  for (const Stack& stack : stacks) {
+    if (is_planned || stack.method != Stack::Method::plan)
+      pauses.push_back(predict_pause(job, stack, is_planned ? own->report->time_s : 0));
+  }
+  std::ranges::stable_sort(pauses, {}, &Pause::likely_s);
+  return pauses;
+}
+
 }  // namespace
 
 Action declare_run(Arguments& arguments) {
@@ -102,15 +135,18 @@ Action declare_compare(Arguments& arguments) {
   auto file = std::make_shared<std::string>();
   arguments.text("file", *file, "A scenario");
   return [file](const Invocation& invocation) {
-    const std::vector<Comparison> rows = sim::compare(obtain_job(*file, invocation));
+    const JobPtr job = obtain_job(*file, invocation);
+    const std::vector<Comparison> rows = sim::compare(job);
     if (std::ranges::none_of(rows, [](const Comparison& row) { return row.report.has_value(); }))
       throw InputError(*file + ": " + rows.front().skipped);
+    const std::vector<Pause> pauses = pauses_of_stacks(*job, rows);
     if (invocation.json) {
-      Json results = Json::array();
-      for (const Comparison& row : rows) results.push_back(to_json(row));
-      print_json({{"results", results}});
+      Json document{{"results", Json::array()}};
+      for (const Comparison& row : rows) document["results"].push_back(to_json(row));
+      for (const Pause& pause : pauses) document["stacks"].push_back(to_json(pause));
+      print_json(document);
     } else {
-      print(to_text(rows));
+      print(to_text(rows) + (pauses.empty() ? "" : "\n" + to_text(pauses)));
     }
     return 0;
   };

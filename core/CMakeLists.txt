@@ -11,6 +11,8 @@ set(families ${CMAKE_CURRENT_SOURCE_DIR}/restitch/family)
 restitch_embed(sources scenario/examples.hpp Example examples ${PROJECT_SOURCE_DIR}/scenarios *)
 restitch_embed(sources family/family.hpp family::DataFile family::family_files ${families}/data *)
 restitch_embed(sources family/family.hpp family::DataFile family::size_files ${families} sizes)
+restitch_embed(sources pause/stack.hpp StackFile stack_files
+               ${CMAKE_CURRENT_SOURCE_DIR}/restitch/pause/data *)
 add_library(restitch_core STATIC ${sources})
 add_library(restitch::core ALIAS restitch_core)
 target_compile_features(restitch_core PUBLIC cxx_std_20)

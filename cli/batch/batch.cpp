@@ -115,6 +115,8 @@ std::string batch_summary(const Sources& sources, const BatchWork& work, const M
   for (const std::string& failure : merged.failures) text += fmt::format("FAILED {}\n", failure);
   if (const Index more = merged.failed - std::ssize(merged.failures); more > 0)
     text += fmt::format("... and {} more\n", more);
+  if (merged.too_large > 0)
+    text += fmt::format("Points that DO NOT FIT their GPUs: {}\n", merged.too_large);
   if (merged.kept > 0)
     text += fmt::format("Results of other batches, kept in the folder: {}\n", merged.kept);
   return text + fmt::format("Points: {} ok, {} failed{} ({} run now, {} reused). See {}\n",

@@ -32,6 +32,7 @@ std::vector<std::string> all_swept_keys(const std::vector<Listing>& listings) {
 void tally(const Json& result, Merged& merged) {
   const std::string problem = problem_of(result);
   ++(problem.empty() ? merged.passed : merged.failed);
+  if (!result.value("fits", true)) ++merged.too_large;
   if (problem.empty() || merged.failures.size() == failures_listed) return;
   std::string label = plain_text(result.at("scenario"));
   for (const auto& entry : result.at("point").items())

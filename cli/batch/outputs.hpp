@@ -12,6 +12,7 @@ namespace restitch::cli {
 struct Merged {
   Index passed = 0;
   Index failed = 0;
+  Index too_large = 0;                // whose plans do not fit their GPUs, which is no failure
   Index pending = 0;                  // of the shards that have not finished
   std::vector<std::string> failures;  // the first few, for people
   Index kept = 0;                     // results of other batches in the folder

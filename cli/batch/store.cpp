@@ -14,6 +14,7 @@
 #include "restitch/base/text.hpp"
 #include "restitch/base/unicode.hpp"
 #include "restitch/family/config.hpp"
+#include "restitch/pause/stack.hpp"
 #include "restitch/scenario/sections.hpp"
 
 namespace restitch::cli {
@@ -70,6 +71,8 @@ std::string point_identity(const Source& source, Index point) {
       text += to_json_text(write_cluster(read_cluster(*cluster, folder)));
     const Node* sync = document.find("weight_sync");
     if (sync == nullptr) return text;
+    if (const Node* stack = sync->find("stack"))
+      text += to_json_text(write_stack(read_stack(*stack, folder)));
     for (const Node& side : sync->children) {
       if (const Node* layout = side.kind == Node::Kind::map ? side.find("layout") : nullptr)
         text += layout_identity(folder / layout->text());

@@ -9,6 +9,7 @@
 #include "cli/batch/store.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/unicode.hpp"
+#include "restitch/report/pause_text.hpp"
 
 namespace restitch::cli {
 namespace {
@@ -30,6 +31,14 @@ constexpr std::array csv_keys{"strategy",
                               "bottleneck",
                               "error",
                               "file"};
+
+/// Columns that came later stand last, so that the others keep their places.
+constexpr std::array<std::pair<const char*, const char*>, 5> csv_last_columns{
+    {{"fits", "/fits"},
+     {"effective_floor_s", "/effective_floor_s"},
+     {"pause_low_s", "/pause/low_s"},
+     {"pause_likely_s", "/pause/likely_s"},
+     {"pause_high_s", "/pause/high_s"}}};
 
 struct NumberColumn {
   const char* key;
@@ -117,7 +126,9 @@ std::string plain_text(const Json& value) {
 std::string csv_head(const std::vector<std::string>& swept) {
   std::string line = "scenario";
   for (const std::string& key : swept) line += "," + csv_field(key);
-  return fmt::format("{},status,{},unmet_expectations,settings\n", line, fmt::join(csv_keys, ","));
+  line += fmt::format(",status,{},unmet_expectations,settings", fmt::join(csv_keys, ","));
+  for (const auto& [title, pointer] : csv_last_columns) line += fmt::format(",{}", title);
+  return line + '\n';
 }
 
 std::string csv_row(const std::vector<std::string>& swept, const Json& result) {
@@ -127,7 +138,10 @@ std::string csv_row(const std::vector<std::string>& swept, const Json& result) {
   line += "," + status_word(result);
   for (const char* key : csv_keys) line += "," + csv_field(member_or_null(result, key));
   line += "," + csv_field(result.contains("error") ? "" : problem_of(result));
-  return line + "," + csv_field(settings_of(result)) + '\n';
+  line += "," + csv_field(settings_of(result));
+  for (const auto& [title, pointer] : csv_last_columns)
+    line += "," + csv_field(result.value(Json::json_pointer(pointer), Json()));
+  return line + '\n';
 }
 
 std::string html_head(const std::vector<std::string>& swept) {
@@ -141,6 +155,8 @@ std::string html_head(const std::vector<std::string>& swept) {
   column("status", "Status");
   column("strategy", "Strategy");
   for (const NumberColumn& number : html_numbers) column(number.key, number.title);
+  column("pause_s", "Pause");
+  column("fits", "Fits");
   column("remark", "Bottleneck or problem");
   return text + "</tr></thead>\n<tbody>\n";
 }
@@ -164,6 +180,13 @@ std::string html_row(const std::vector<std::string>& swept, const Json& result) 
     text += value.is_null() ? html_cell("")
                             : html_cell(column.format(value.get<double>()), value.get<double>());
   }
+  const Json pause = member_or_null(result, "pause");
+  text += pause.is_null() ? html_cell("")
+                          : html_cell(format_pause_range(pause.at("low_s"), pause.at("likely_s"),
+                                                         pause.at("high_s")),
+                                      pause.at("likely_s").get<double>());
+  const Json fits = member_or_null(result, "fits");
+  text += html_cell(fits.is_null() ? "" : fits.get<bool>() ? "yes" : "DOES NOT FIT");
   const std::string problem = problem_of(result);
   return text + html_cell(problem.empty() ? plain_text(result.at("bottleneck")) : problem) +
          "</tr>\n";

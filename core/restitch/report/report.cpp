@@ -5,6 +5,7 @@
 #include <array>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/pause/predict.hpp"
 #include "restitch/report/assumptions.hpp"
 #include "restitch/report/expectations.hpp"
 #include "restitch/tensor/collective.hpp"
@@ -190,6 +191,8 @@ Report make_report(const Plan& plan, const Trace& trace) {
     report.bus_bandwidth = *report.algorithm_bandwidth *
                            bus_factor(collective->op, static_cast<int>(collective->ranks.size()));
   }
+  if (const auto& stack = job.scenario.stack)
+    report.pause = predict_pause(job, *stack, trace.seconds);
   report.unmet_expectations = unmet_expectations(job.scenario, report);
   return report;
 }

@@ -4,6 +4,7 @@
 
 #include "restitch/base/text.hpp"
 #include "restitch/report/expectations.hpp"
+#include "restitch/report/pause_text.hpp"
 
 namespace restitch {
 
@@ -31,6 +32,7 @@ Json to_json(const Report& report) {
     json["parameters"] = report.model->parameters;
     json["tensors"] = report.model->tensors;
   }
+  if (report.pause) json["pause"] = to_json(*report.pause);
   if (report.algorithm_bandwidth) json["algbw_bytes_per_s"] = *report.algorithm_bandwidth;
   if (report.bus_bandwidth) json["busbw_bytes_per_s"] = *report.bus_bandwidth;
   json["nccl_buffer_bytes"] = report.nccl_buffer_bytes;

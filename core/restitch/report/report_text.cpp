@@ -3,7 +3,7 @@
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 #include "restitch/base/unicode.hpp"
-#include "restitch/report/report.hpp"
+#include "restitch/report/pause_text.hpp"
 
 namespace restitch {
 namespace {
@@ -29,8 +29,19 @@ std::string labelled(std::string_view label, const std::vector<std::string>& lin
   return text;
 }
 
+/// A floor's cause without its rate.
+std::string_view cut_of(std::string_view cause) { return cause.substr(0, cause.rfind(" at ")); }
+
 std::string floor_line(const Report& report) {
-  return labelled("floor", {format_seconds(report.floor_s) + ": " + report.floor_cause});
+  std::vector<std::string> lines{format_seconds(report.floor_s) + ": " + report.floor_cause};
+  if (const std::string effective = format_seconds(report.effective_floor_s);
+      report.effective_floor_s > report.floor_s && effective != format_seconds(report.floor_s)) {
+    lines.push_back(fmt::format("{} effective, at the rates that the links deliver{}", effective,
+                                cut_of(report.effective_floor_cause) == cut_of(report.floor_cause)
+                                    ? ""
+                                    : ": " + report.effective_floor_cause));
+  }
+  return labelled("floor", lines);
 }
 
 }  // namespace
@@ -56,6 +67,12 @@ std::string to_text(const Report& report) {
                                   format_rate(*report.bus_bandwidth))});
   }
   text += floor_line(report);
+  if (report.pause) {
+    text += labelled("pause", pause_lines(*report.pause, report.floor_s));
+  } else if (report.model) {
+    text += labelled(
+        "pause", {"the time is the transfer alone; weight_sync.stack adds a stack's host work"});
+  }
   text += labelled("bottleneck", {report.bottleneck});
   if (!terms.empty())
     text += labelled("critical path", {fmt::format("{}", fmt::join(terms, ", "))});
@@ -68,6 +85,7 @@ std::string to_text(const Report& report) {
                                       size_text(report.peak_extra_bytes), report.peak_extra_rank,
                                       report.peak_total_rank, size_text(report.peak_total_bytes),
                                       size_text(report.gpu_memory_bytes))});
+  if (!report.fits) text += labelled("", {"DOES NOT FIT"});
   if (report.nccl_buffer_bytes > 0)
     text +=
         labelled("", {"NCCL's own buffers add up to about " + size_text(report.nccl_buffer_bytes)});
@@ -97,6 +115,7 @@ std::string to_text(const std::vector<Comparison>& rows) {
                      ratio_text(report.time_s, best->time_s), size_text(report.network_bytes),
                      size_text(report.nvlink_bytes), size_text(report.peak_extra_bytes),
                      std::to_string(report.operations)});
+    if (!report.fits) table.back().emplace_back("DOES NOT FIT");
     if (report.timed_as_library) libraries.push_back(row.strategy);
     for (const std::string& note : report.notes) notes.push_back(row.strategy + ": " + note);
   }

@@ -5,6 +5,7 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
+#include "restitch/pause/predict.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/scenario/sections.hpp"
 
@@ -69,6 +70,16 @@ std::vector<Expectation> read_expectations(const Node& section) {
     expectations.push_back(bounds);
   }
   return expectations;
+}
+
+/// A stack that is not built in is written out, so that the scenario no longer depends on `folder`.
+void read_scenario_stack(Scenario& scenario, const std::filesystem::path& folder) {
+  measured_pause(scenario);
+  const Node* node = workload_section(scenario.document).find("stack");
+  if (node == nullptr) return;
+  const Stack stack = read_stack(*node, folder);
+  if (node->kind == Node::Kind::map) scenario.document.set("weight_sync.stack", write_stack(stack));
+  scenario.stack = std::make_shared<const Stack>(with_bucket_of(scenario, stack));
 }
 
 }  // namespace
@@ -145,6 +156,7 @@ Scenario read_scenario_with(Node document, const std::filesystem::path& origin,
   document.set("name", scalar_node(scenario.name));
   document.set("cluster", write_cluster(cluster));
   scenario.document = std::move(document);
+  read_scenario_stack(scenario, origin.parent_path());
   return scenario;
 }
 

@@ -8,7 +8,8 @@
 namespace restitch {
 
 /// The cross product of a document's `sweep`, the last key varying fastest. Points are made on
-/// demand. A document with no sweep is its own single point.
+/// demand. A document with no sweep is its own single point. Keys that are joined by commas vary
+/// together, and each of their values is a list with an item for each.
 class Sweep {
  public:
   explicit Sweep(Node document);

@@ -134,7 +134,7 @@ framework::Placing place_model(Node& section, const std::filesystem::path& folde
 Workload read_weight_sync_section(Node& section, const std::filesystem::path& folder,
                                   const Cluster& cluster) {
   section.allow_keys({"model", "family", "dtype", "colocated", "quantize", "only", "skip", "lora",
-                      "mtp", "source", "target"});
+                      "mtp", "stack", "measured", "source", "target"});
   std::array<LayoutFile, 2> sides;  // a framework's has no files
   const Node* sharing = section.find("colocated");
   const bool colocated = sharing != nullptr && sharing->boolean();
