@@ -1,14 +1,14 @@
 #include "gui/data/trail.hpp"
 
 #include <algorithm>
-#include <set>
-#include <tuple>
 
 #include "gui/data/range_map.hpp"
 #include "restitch/demand/locate.hpp"
 
 namespace restitch::gui {
 namespace {
+
+constexpr std::size_t most_arrows = 300;
 
 /// The positions that one tensor has in a piece.
 struct Stretch {
@@ -51,6 +51,19 @@ Index elements_in(const Stretch& stretch, Range part, const Box& box) {
   return elements;
 }
 
+HopGraph hop_graph(const std::vector<Hop>& hops, int group) {
+  HopGraph graph{group};
+  for (const Hop& hop : hops) {
+    const HopGraph::Stop from{hop.depth, hop.from / group};
+    const HopGraph::Stop to{hop.depth + 1, hop.to / group};
+    graph.columns.resize(std::max<std::size_t>(graph.columns.size(), hop.depth + 2));
+    for (const auto& [depth, index] : {from, to}) graph.columns[depth].insert(index);
+    const auto [arrow, fresh] = graph.arrows.try_emplace({from, to}, hop);
+    if (!fresh) arrow->second.bytes += hop.bytes;
+  }
+  return graph;
+}
+
 void summarise(const Run& run, Trail& trail) {
   const auto start_of = [&](int id) { return run.trace.spans[id].start; };
   std::ranges::stable_sort(trail.operations, {}, start_of);
@@ -63,17 +76,24 @@ void summarise(const Run& run, Trail& trail) {
     trail.longest = std::max(trail.longest, span.end - span.start);
     ranks.insert(run.operation(id).from.rank);
   }
-  std::map<std::tuple<int, Rank, Rank>, Hop> legs;
-  for (const Hop& hop : trail.hops) {
-    ranks.insert(hop.to);
-    const auto [leg, fresh] = legs.try_emplace({hop.depth, hop.from, hop.to}, hop);
-    if (!fresh) leg->second.bytes += hop.bytes;
+  for (const Hop& hop : trail.hops) ranks.insert(hop.to);
+  std::vector<Hop> hops = trail.hops;
+  for (int group = 1; !hops.empty();
+       group = group < run.common_node_size() ? run.common_node_size() : 2 * group) {
+    HopGraph graph = hop_graph(hops, group);
+    hops.clear();
+    for (const auto& [ends, hop] : graph.arrows) hops.push_back(hop);
+    if (graph.tallest() == 1) hops.clear();
+    if (hops.size() <= most_arrows) trail.graphs.push_back(std::move(graph));
   }
-  for (const auto& [ends, leg] : legs) trail.legs.push_back(leg);
   trail.ranks.assign(ranks.begin(), ranks.end());
 }
 
 }  // namespace
+
+std::size_t HopGraph::tallest() const {
+  return std::ranges::max_element(columns, {}, &std::set<int>::size)->size();
+}
 
 TrailPtr follow(const Run& run, int tensor, const std::optional<Box>& box) {
   auto trail = std::make_shared<Trail>(Trail{tensor, box});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "gui/data/run.hpp"
 
@@ -16,14 +17,25 @@ struct Hop {
   Index bytes = 0;  // of what is followed, not of the whole message
 };
 
+/// Hops between groups of consecutive ranks, summed for each depth.
+struct HopGraph {
+  using Stop = std::pair<int, int>;  // a depth, and a group
+
+  int group = 1;                                // ranks in each
+  std::map<std::pair<Stop, Stop>, Hop> arrows;  // each names one of its hops
+  std::vector<std::set<int>> columns;           // the groups, by depth
+
+  [[nodiscard]] std::size_t tallest() const;
+};
+
 /// The way of a tensor, or of one box of it, through a run.
 struct Trail {
   int tensor = 0;
   std::optional<Box> box;
-  std::vector<int> operations;  // local ones too, by start
-  std::vector<Hop> hops;        // by start
-  std::vector<Hop> legs;        // the hops with one depth and pair of ranks, summed
-  std::vector<Rank> ranks;      // ascending
+  std::vector<int> operations;   // local ones too, by start
+  std::vector<Hop> hops;         // by start
+  std::vector<HopGraph> graphs;  // those with few enough arrows to draw, by ever larger groups
+  std::vector<Rank> ranks;       // ascending
   Interval time;
   double longest = 0;  // of one operation, in seconds
 };

@@ -122,6 +122,10 @@ class Session : public QObject {
   void compare_with_strategy(const QString& strategy);
   /// A scenario, plan or trace.
   void compare_with_file(const QString& path);
+  /// Makes the run on screen B.
+  void keep_run() {
+    if (run_) compare_with_run(run_);
+  }
   /// Null leaves no B.
   void compare_with_run(RunPtr run);
   /// The fastest other strategy that is visibly slower than the run, or else any other, or none.
@@ -191,7 +195,8 @@ class Session : public QObject {
   void take_scenario(ScenarioPtr scenario);
   void take_run(RunPtr run);
   void take_pair(RunPtr first, RunPtr second, QString verdict);
-  void open_plan(const ScenarioPtr& scenario, const QString& path);
+  /// Shows the scenario of a plan, with the plan's own strategy.
+  void open_scenario_of(const Plan& plan);
   /// Runs `restitch` on a file or a scenario, and loads its trace.
   void trace(Worker& worker, const QString& activity, QStringList arguments,
              const std::variant<QString, ScenarioPtr>& input, RunTaker take);

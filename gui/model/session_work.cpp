@@ -57,27 +57,30 @@ void Session::open(const QString& path) {
     }
     Saved saved = parse_saved(content, full.toStdString());
     require_valid(saved.plan);
-    const ScenarioPtr scenario = scenario_of(saved.plan.job);
+    const Plan heading{saved.plan.job, saved.plan.strategy};
     const RunPtr run = saved.trace ? run_of(std::move(saved)) : nullptr;
     return [=, this] {
       if (!may_leave_()) return;
-      run ? open_run(run) : open_plan(scenario, full);
+      open_scenario_of(heading);
       plan_file_ = full;
+      if (run) return take_run(run);
+      take_scenario(scenario_of(heading.job));
+      trace(planner_, "simulating", {"run"}, full,
+            [this](const RunPtr& simulated, auto&&...) { take_run(simulated); });
     };
   });
 }
 
 void Session::open_run(const RunPtr& run) {
-  const ScenarioPtr scenario = scenario_of(run->plan.job);
-  reset(qs(scenario->name) + ".yaml", {}, qs(to_yaml_text(scenario->document)));
+  open_scenario_of(run->plan);
   take_run(run);
 }
 
-void Session::open_plan(const ScenarioPtr& scenario, const QString& path) {
-  reset(qs(scenario->name) + ".yaml", {}, qs(to_yaml_text(scenario->document)));
-  take_scenario(scenario);
-  trace(planner_, "simulating", {"run"}, path,
-        [this](const RunPtr& run, auto&&...) { take_run(run); });
+void Session::open_scenario_of(const Plan& plan) {
+  Node document = plan.job->scenario.document;
+  if (plan.strategy != plan.job->options().strategy)
+    document.set("options.strategy", scalar_node(plan.strategy));
+  reset(qs(plan.job->name()) + ".yaml", {}, qs(to_yaml_text(document)));
 }
 
 void Session::replan() {

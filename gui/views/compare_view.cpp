@@ -27,7 +27,7 @@ CompareView::CompareView(Session& session)
               "Draw the shorter run as long as the other, to compare their shapes");
   connect(stretch_, &QCheckBox::toggled, this, [this] { update(); });
   add_button("Keep as B", "Keep this run as the baseline, to see what your edits change (Ctrl+K)",
-             [&session] { session.compare_with_run(session.run()); });
+             [&session] { session.keep_run(); });
   add_button("Open as B…", "Lay a scenario, plan or trace beside this run",
              [this] { open_as_b(); });
   auto* validate = new QToolButton;

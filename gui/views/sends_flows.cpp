@@ -102,9 +102,10 @@ void draw_ribbon(Scene& scene, const Run& run, const Ribbon& ribbon, const FlowE
 
 std::vector<Flow> flows_of(const Run& run, const Trail& trail) {
   std::vector<Flow> flows;
-  for (const Hop& leg : trail.legs) {
-    const double half = run.job().topology.wire(leg.from, leg.to).bandwidth / 2;
-    flows.push_back({leg.from, leg.to, leg.operation, half, run.carries_terms[leg.operation]});
+  if (trail.graphs.empty()) return flows;
+  for (const auto& [ends, hop] : trail.graphs.front().arrows) {
+    const double half = run.job().topology.wire(hop.from, hop.to).bandwidth / 2;
+    flows.push_back({hop.from, hop.to, hop.operation, half, run.carries_terms[hop.operation]});
   }
   return flows;
 }

@@ -27,7 +27,7 @@ struct FlowEnds {
 };
 
 /// Network sends as ribbons as wide as their rate, and NVLink traffic as thin arcs. With a trail,
-/// all its hops are drawn instead, whenever they run.
+/// all its hops are drawn instead, whenever they run; its first graph must be of single ranks.
 void draw_flows(Scene& scene, const Run& run, const FlowEnds& ends);
 
 /// Bytes from groups of consecutive ranks to groups of consecutive ranks.

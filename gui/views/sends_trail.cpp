@@ -1,47 +1,7 @@
-#include <cmath>
-#include <set>
-
 #include "gui/model/words.hpp"
 #include "gui/views/sends_parts.hpp"
 
 namespace restitch::gui {
-namespace {
-
-constexpr std::size_t most_arrows = 300;
-
-using Stop = std::pair<int, int>;  // a depth, and a group of ranks
-
-/// A trail's legs between groups of consecutive ranks.
-struct HopGraph {
-  int group = 1;
-  std::map<std::pair<Stop, Stop>, Hop> arrows;
-  std::vector<std::set<int>> columns;  // by depth
-};
-
-HopGraph hop_graph(const Trail& trail, int group) {
-  HopGraph graph{group};
-  graph.columns.resize(trail.legs.back().depth + 2);
-  for (const Hop& leg : trail.legs) {
-    const Stop from{leg.depth, leg.from / group};
-    const Stop to{leg.depth + 1, leg.to / group};
-    for (const auto& [depth, index] : {from, to}) graph.columns[depth].insert(index);
-    const auto [arrow, fresh] = graph.arrows.try_emplace({from, to}, leg);
-    if (!fresh) arrow->second.bytes += leg.bytes;
-  }
-  return graph;
-}
-
-/// With the smallest groups that leave room for their names.
-HopGraph legible_graph(const Run& run, const Trail& trail, double height) {
-  for (int group = 1;; group = std::max(run.common_node_size(), 2 * group)) {
-    HopGraph graph = hop_graph(trail, group);
-    const std::size_t tallest = std::ranges::max(graph.columns, {}, &std::set<int>::size).size();
-    if (tallest == 1 || (tallest * 16 <= height && graph.arrows.size() <= most_arrows))
-      return graph;
-  }
-}
-
-}  // namespace
 
 void draw_hop_graph(Scene& scene, QRectF area, const Run& run, const Trail& trail) {
   Ink& ink = scene.ink;
@@ -54,12 +14,15 @@ void draw_hop_graph(Scene& scene, QRectF area, const Run& run, const Trail& trai
   ink.card(area);
   area.adjust(16, 6, -16, -8);
   const QRectF titles = cut_top(area, 18);
-  const HopGraph graph = legible_graph(run, trail, area.height());
+  // The smallest groups that leave room for their names.
+  const HopGraph& graph =
+      *std::find_if(trail.graphs.begin(), trail.graphs.end() - 1,
+                    [&](const HopGraph& g) { return g.tallest() * 16 <= area.height(); });
   const Index depths = std::ssize(graph.columns);
   const double width = std::min(graph.group == 1 || run.every_node_has(graph.group) ? 64.0 : 104.0,
                                 0.55 * area.width() / depths);
   const double pitch = (area.width() - width) / (depths - 1);
-  std::map<Stop, QRectF> stops;
+  std::map<HopGraph::Stop, QRectF> stops;
   for (int depth = 0; depth < depths; ++depth) {
     const double left = area.left() + depth * pitch;
     ink.label({left - 8, titles.top(), width + 16, titles.height()},
@@ -73,22 +36,22 @@ void draw_hop_graph(Scene& scene, QRectF area, const Run& run, const Trail& trai
     }
   }
   Index most = 1;
-  for (const auto& [ends, leg] : graph.arrows) most = std::max(most, leg.bytes);
-  for (const auto& [ends, leg] : graph.arrows) {
+  for (const auto& [ends, hop] : graph.arrows) most = std::max(most, hop.bytes);
+  for (const auto& [ends, hop] : graph.arrows) {
     const QPointF from(stops[ends.first].right(), stops[ends.first].center().y());
     const QPointF to(stops[ends.second].left(), stops[ends.second].center().y());
     const QColor color =
-        run.job().topology.same_domain(leg.from, leg.to) ? theme().nvlink : theme().outbound;
-    const double thickness = graph.arrows.size() > 100 ? 1 : 1 + 2.5 * leg.bytes / most;
+        run.job().topology.same_domain(hop.from, hop.to) ? theme().nvlink : theme().outbound;
+    const double thickness = graph.arrows.size() > 100 ? 1 : 1 + 2.5 * hop.bytes / most;
     ink.line(from, to, QPen(with_alpha(color, 0.75), thickness));
     ink.head(from, to, std::min(8.0, pitch / 5), color);
     scene.spots.push_back({QRectF((from + to) / 2 - QPointF(8, 8), QSizeF(16, 16)),
-                           QString("flow %1 %2").arg(leg.from).arg(leg.to),
-                           [&run, leg = leg](QPointF) {
-                             return bytes_text(leg.bytes) + " of it, the first in\n" +
-                                    operation_tip(run, leg.operation);
+                           QString("flow %1 %2").arg(hop.from).arg(hop.to),
+                           [&run, hop = hop](QPointF) {
+                             return bytes_text(hop.bytes) + " of it, some in\n" +
+                                    operation_tip(run, hop.operation);
                            },
-                           [&session = scene.session, id = leg.operation](QPointF) {
+                           [&session = scene.session, id = hop.operation](QPointF) {
                              session.select_operation(id);
                            }});
   }

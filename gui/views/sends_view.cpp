@@ -7,7 +7,7 @@
 namespace restitch::gui {
 namespace {
 
-constexpr std::size_t most_legs_in_diagram = 160;
+constexpr std::size_t most_arrows_in_diagram = 160;
 
 enum class SendsMode : std::uint8_t { cluster, by_node, by_rank };
 
@@ -106,8 +106,10 @@ void SendsView::draw(Scene& scene, QRectF area) {
     draw_pauses(scene, area, {&run});
   }
   draw_trail_line(scene, area, {});
-  if (trail && !trail->legs.empty()) {
-    const bool fits = trail->legs.size() <= most_legs_in_diagram && diagram_fits(run, area.width());
+  if (trail && !trail->hops.empty()) {
+    const HopGraph& finest = trail->graphs.front();
+    const bool fits = finest.group == 1 && finest.arrows.size() <= most_arrows_in_diagram &&
+                      diagram_fits(run, area.width());
     return fits ? draw_diagram(scene, area, run) : draw_hop_graph(scene, area, run, *trail);
   }
   QRectF row = cut_top(area, 20);

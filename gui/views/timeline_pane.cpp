@@ -8,7 +8,6 @@ namespace restitch::gui {
 namespace {
 
 constexpr double least_row_scale = 0.74;
-constexpr std::size_t most_trail_rows = 18;
 
 QString link_label(const Run& run, LinkId id) {
   for (const SiteTraffic& used : run.site_traffic()) {
@@ -42,9 +41,7 @@ void TimelinePane::follow(const TrailPtr& trail) {
   outline_ = {};
   scroll_ = 0;
   scroll_to_ = -1;
-  if (trail && trail->ranks.size() <= most_trail_rows)
-    outline_.only.insert(trail->ranks.begin(), trail->ranks.end());
-  fresh_ = outline_.only.empty();
+  fresh_ = true;
   relist();
 }
 
@@ -71,22 +68,22 @@ void TimelinePane::open_what_fits(double height) {
     relist();
   };
   if (trail_) {
-    for (const Track::Kind kind : {Track::Kind::group, Track::Kind::node}) {
-      try_opening([&] {
-        for (int i = 0; i < std::ssize(run_->nodes); ++i) {
-          if (std::ranges::find_first_of(run_->nodes[i].ranks, trail_->ranks) !=
-              run_->nodes[i].ranks.end())
-            outline_.open.emplace(kind, kind == Track::Kind::node ? i : i / run_->group_size);
-        }
-      });
-    }
-    return;
+    try_opening([&] { outline_.only.insert(trail_->ranks.begin(), trail_->ranks.end()); });
+    if (!outline_.only.empty()) return;
+    try_opening([&] {
+      for (int i = 0; i < std::ssize(run_->groups); ++i) {
+        const std::vector<Rank>& ranks = run_->groups[i].ranks;
+        if (std::ranges::find_first_of(ranks, trail_->ranks) != ranks.end())
+          outline_.open.emplace(Track::Kind::group, i);
+      }
+    });
+    if (!run_->groups.empty()) return;
   }
   const Rank notable = notable_rank(*run_);
   if (!run_->groups.empty()) {
     return try_opening([&] { outline_.open.emplace(Track::Kind::gpu, notable); });
   }
-  try_opening([&] { outline_.reveal(*run_, notable); });
+  if (!trail_) try_opening([&] { outline_.reveal(*run_, notable); });
   // Targets tell most, and they come last.
   for (int i = static_cast<int>(run_->nodes.size()) - 1; i >= 0; --i) {
     try_opening([&] { outline_.open.emplace(Track::Kind::node, i); });

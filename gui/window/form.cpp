@@ -71,8 +71,10 @@ Form::Form(Session& session) : session_(session), kind_(new QComboBox) {
   column->addStretch();
   session.watch(this, [this](Change change) {
     if (change == Change::text || change == Change::point) show_text();
-    if (change == Change::scenario) show_defaults();
     if (change == Change::status) show_problem();
+    if (change == Change::scenario) show_defaults();
+    if (change != Change::opened || isEnabled()) return;
+    for (const Section& section : sections_) section.widget->hide();  // of the file before
   });
   show_text();
 }

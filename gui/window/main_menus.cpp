@@ -93,8 +93,7 @@ void MainWindow::make_menus() {
   run->addSeparator();
   auto* compare =
       static_cast<CompareView*>(views_->widget(static_cast<int>(view_names.indexOf("compare"))));
-  run->addAction("&Keep as B", QKeySequence("Ctrl+K"), this,
-                 [this] { session_.compare_with_run(session_.run()); });
+  run->addAction("&Keep as B", QKeySequence("Ctrl+K"), this, [this] { session_.keep_run(); });
   run->addAction("Open as &B…", QKeySequence("Ctrl+Shift+O"), this,
                  [compare] { compare->open_as_b(); });
   for (QAction* validate : compare->actions()) {

@@ -47,7 +47,8 @@ PointBar::PointBar(Session& session)
   values_->setFixedHeight(2 * fontMetrics().lineSpacing());
   grid->addWidget(values_, 1, 0, 1, 3);
   session.watch(this, [this](Change change) {
-    if (change == Change::text || change == Change::point) show_point();
+    if (change == Change::opened) hide();
+    if (change == Change::opened || change == Change::text || change == Change::point) show_point();
   });
   hide();
 }

@@ -170,6 +170,11 @@ void time_views(int gpus) {
   window.session().clear_selection();
   print("timeline, dragging a range",
         time_repaints(window, [&](double time) { window.session().select_range({0, time}); }));
+  window.session().keep_run();
+  show("compare");
+  window.session().cancel();  // the other strategies, which would take minutes
+  window.session().dismiss();
+  print("compare", slowest_zoom(window));
 }
 
 }  // namespace

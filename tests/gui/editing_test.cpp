@@ -176,6 +176,7 @@ TEST_F(Window, OpensPlansAndTracesOfTheCommandLine) {
     window->open(folder.path(file).c_str());
     settle();
     EXPECT_EQ(session().run()->plan.strategy, strategy);
+    EXPECT_EQ(field("options.strategy"), strategy);
     EXPECT_EQ(session().path(), "");  // so that Save cannot overwrite the plan
   }
   show(4);
