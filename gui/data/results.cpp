@@ -52,6 +52,7 @@ Result read_result(const Json& json, std::vector<Label>& labels) {
     }
   }
   if (json.contains("strategy")) labels.emplace_back("strategy", json.at("strategy"));
+  if (json.contains("advice")) labels = {{"change", json.at("advice")}};
   result.error = json.value("error", json.value("skipped", ""));
   if (result.error.starts_with("-:"))  // the name of standard input
     result.error.erase(0, result.error.find(' ') + 1);
@@ -99,6 +100,11 @@ void add_axes(Results& results, const std::vector<std::vector<Label>>& labels) {
       if (key != "strategy" || column->second[row].empty()) column->second[row] = level;
     }
   }
+  if (results.advice) {
+    std::vector<std::string>& changes = columns.try_emplace("change", labels.size()).first->second;
+    changes.front() = "as it is now";
+    return add_axis(results, "change", changes);
+  }
   std::erase_if(keys, [&](const std::string& key) {
     // A point that failed does not name its strategy.
     const std::vector<std::string>& texts = columns[key];
@@ -107,8 +113,8 @@ void add_axes(Results& results, const std::vector<std::vector<Label>>& labels) {
       return text == any || (text.empty() && key == "strategy");
     });
   });
-  if (keys.empty() && !results.advice) keys = {"scenario"};
-  if (!results.advice && keys.size() <= most_axes) {
+  if (keys.empty()) keys = {"scenario"};
+  if (keys.size() <= most_axes) {
     for (const std::string& key : keys) add_axis(results, key, columns[key]);
     return;
   }
@@ -119,8 +125,7 @@ void add_axes(Results& results, const std::vector<std::vector<Label>>& labels) {
       joined[row].append(joined[row].empty() ? "" : ", ").append(key + ' ' + columns[key][row]);
     }
   }
-  if (results.advice) joined.front() = "as it is";
-  add_axis(results, results.advice ? "change" : "point", joined);
+  add_axis(results, "point", joined);
 }
 
 void add_summary(Results& results) {
@@ -165,8 +170,7 @@ bool is_results(std::string_view text) {
   const std::size_t key = text.find('"');
   const std::string_view head = key == std::string_view::npos ? "" : text.substr(key, 200);
   return head.starts_with("\"results\"") || head.starts_with("\"baseline\"") ||
-         head.find("\"restitch-results\"") != std::string_view::npos ||
-         head.find("\"restitch-advice\"") != std::string_view::npos;
+         head.find("\"restitch-results\"") != std::string_view::npos;
 }
 
 ResultsPtr parse_results(std::string_view text, const std::string& origin) {
@@ -182,6 +186,7 @@ ResultsPtr parse_results(std::string_view text, const std::string& origin) {
     };
     results->advice = json.contains("baseline");
     results->pending = json.value("pending", 0);
+    results->notes = json.value("notes", results->notes);
     if (results->advice) add(json.at("baseline"));
     for (const Json& row : json.at("results")) add(row);
   } catch (const Json::exception& error) {

@@ -47,8 +47,9 @@ struct Results {
   int best = -1;                 // by the goal, among those that fit
   int failed = 0;
   int misfits = 0;
-  Index pending = 0;   // of a batch in shards
-  std::string origin;  // of the times
+  Index pending = 0;               // of a batch in shards
+  std::vector<std::string> notes;  // of advice
+  std::string origin;              // of the times
 
   [[nodiscard]] int column_of(Measure measure) const {
     return static_cast<int>(axes.size()) + static_cast<int>(measure);

@@ -3,6 +3,7 @@
 #include <QLocale>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/report/pause_text.hpp"
 
 namespace restitch::gui {
 
@@ -15,6 +16,7 @@ QStringList qs(const std::vector<std::string>& texts) {
 QString bytes_text(double bytes) { return qs(format_bytes(bytes)); }
 QString rate_text(double bytes_per_second) { return qs(format_rate(bytes_per_second)); }
 QString seconds_text(double seconds) { return qs(format_seconds(seconds)).replace("us", "µs"); }
+QString pause_text(double seconds) { return qs(format_pause(seconds)).replace("us", "µs"); }
 QString percent_text(double share) { return QString::number(qRound(share * 100)) + '%'; }
 
 QString ratio_text(double seconds, double floor) {

@@ -15,6 +15,8 @@ QStringList qs(const std::vector<std::string>& texts);
 QString bytes_text(double bytes);
 QString rate_text(double bytes_per_second);
 QString seconds_text(double seconds);
+/// With the two digits that are known of a pause.
+QString pause_text(double seconds);
 QString percent_text(double share);
 /// "1.04×", or a dash where there is no floor.
 QString ratio_text(double seconds, double floor);

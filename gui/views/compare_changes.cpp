@@ -15,13 +15,14 @@ struct ChangeRow {
 using Terms = std::vector<std::pair<std::string, double>>;
 
 /// Those of either run, the largest change first.
-std::vector<ChangeRow> term_rows(const Terms& a, const Terms& b) {
+std::vector<ChangeRow> term_rows(const Terms& a, const Terms& b, QString (*format)(double)) {
   std::vector<ChangeRow> rows;
   for (const auto& [term, seconds] : a) rows.push_back({term_text(term), seconds});
   for (const auto& [term, seconds] : b) {
     const auto row = std::ranges::find(rows, term_text(term), &ChangeRow::name);
     (row != rows.end() ? *row : rows.emplace_back(ChangeRow{term_text(term)})).b = seconds;
   }
+  for (ChangeRow& row : rows) row.format = format;
   std::erase_if(rows, [](const ChangeRow& row) { return std::max(row.a, row.b) < 1e-10; });
   std::ranges::stable_sort(rows, std::greater(),
                            [](const ChangeRow& row) { return std::abs(row.a - row.b); });
@@ -44,7 +45,7 @@ void draw_change_table(Scene& scene, QRectF area, const QString& title,
   for (const auto most = static_cast<std::size_t>(area.height() / 15); rows.size() > most;) {
     const ChangeRow last = rows.back();
     rows.pop_back();
-    rows.back() = {"others", rows.back().a + last.a, rows.back().b + last.b};
+    rows.back() = {"others", rows.back().a + last.a, rows.back().b + last.b, last.format};
   }
   const double height = std::min(20.0, area.height() / rows.size());
   for (const ChangeRow& item : rows) {
@@ -78,12 +79,14 @@ void draw_changes(Scene& scene, QRectF area, const Run& a, const Run& b) {
                                 both("NVLink", &Report::nvlink_bytes, bytes_text)};
   const bool pauses = a.report.pause && b.report.pause;
   if (pauses)
-    totals.insert(totals.begin(), {"pause", a.report.pause->likely_s, b.report.pause->likely_s});
+    totals.insert(totals.begin(),
+                  {"pause", a.report.pause->likely_s, b.report.pause->likely_s, pause_text});
   draw_change_table(scene, cut_left(area, area.width() / 2 - 4), "In all", totals);
   cut_left(area, 8);
-  draw_change_table(scene, area, pauses ? "Pause" : "Critical path",
-                    pauses ? term_rows(a.report.pause->terms, b.report.pause->terms)
-                           : term_rows(a.report.critical_path_s, b.report.critical_path_s));
+  draw_change_table(
+      scene, area, pauses ? "Pause" : "Critical path",
+      pauses ? term_rows(a.report.pause->terms, b.report.pause->terms, pause_text)
+             : term_rows(a.report.critical_path_s, b.report.critical_path_s, seconds_text));
 }
 
 }  // namespace restitch::gui

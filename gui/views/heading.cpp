@@ -28,11 +28,11 @@ void draw_warnings(Scene& scene, QRectF& row) {
 void draw_pause_bar(Scene& scene, QRectF row, const Pause& pause, double full,
                     const std::vector<std::string>& terms, const QString& name) {
   Ink& ink = scene.ink;
-  QRectF figures = cut_right(row, 232);
-  ink.word(figures, seconds_text(pause.likely_s), {.bold = true});
+  QRectF figures = cut_right(row, 200);
+  ink.word(figures, pause_text(pause.likely_s), {.bold = true});
   ink.text(figures,
            QString("%1 to %2, %3")
-               .arg(seconds_text(pause.low_s), seconds_text(pause.high_s),
+               .arg(pause_text(pause.low_s), pause_text(pause.high_s),
                     pause.fitted ? "fitted" : "assumed"),
            small_print());
   cut_right(row, 12);
@@ -44,8 +44,8 @@ void draw_pause_bar(Scene& scene, QRectF row, const Pause& pause, double full,
     const QColor color = rank_color(std::ranges::find(terms, term) - terms.begin());
     const QRectF part = cut_left(bar, row.width() * seconds / full);
     ink.fill(part, color);
-    ink.label(part, seconds_text(seconds), {10, text_on(color), false, Qt::AlignHCenter});
-    lines << term_text(term) + ' ' + seconds_text(seconds);
+    ink.label(part, pause_text(seconds), {10, text_on(color), false, Qt::AlignHCenter});
+    lines << term_text(term) + ' ' + pause_text(seconds);
   }
   const QPen pen(theme().text, 1.3);
   const double y = row.bottom() - 4;
@@ -54,15 +54,15 @@ void draw_pause_bar(Scene& scene, QRectF row, const Pause& pause, double full,
     ink.line({x(end), y - 3}, {x(end), y + 3}, pen);
   if (pause.measured_s) {
     ink.dot({x(*pause.measured_s), y}, 3.5, theme().danger);
-    lines << "You measured " + seconds_text(*pause.measured_s);
+    lines << "You measured " + pause_text(*pause.measured_s);
   }
-  add_tip(scene, row, name, lines.join('\n'));
+  add_tip(scene, row, name, (lines + qs(pause.notes)).join('\n'));
 }
 
 }  // namespace
 
 void draw_heading(Scene& scene, QRectF& area, const QString& title, const QString& subtitle,
-                  std::vector<Figure> figures) {
+                  std::vector<Figure> figures, bool of_run) {
   Ink& ink = scene.ink;
   QRectF row = cut_top(area, 44);
   cut_top(area, 8);
@@ -84,7 +84,7 @@ void draw_heading(Scene& scene, QRectF& area, const QString& title, const QStrin
   QRectF top = cut_top(row, 26);
   const Type big{.size = 19, .bold = true};
   ink.text(cut_left(top, std::min(Ink::width(title, big), top.width() - 170) + 8), title, big);
-  draw_warnings(scene, top);
+  if (of_run) draw_warnings(scene, top);
   ink.text(row, subtitle, {.color = theme().muted});
   add_tip(scene, row, "subtitle", subtitle);
 }
@@ -96,7 +96,7 @@ void draw_run_heading(Scene& scene, QRectF& area) {
       {seconds_text(report.time_s), run.simulated() ? "simulated" : "measured", qs(report.origin)}};
   if (const RunPtr& second = scene.session.comparing().second;
       second && second->simulated() == run.simulated()) {
-    figures.push_back({change_text(report.time_s, second->report.time_s), "against B",
+    figures.push_back({change_text(report.time_s, second->report.time_s), "time against B",
                        "B takes " + seconds_text(second->report.time_s)});
   }
   figures.push_back(

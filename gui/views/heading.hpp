@@ -12,9 +12,10 @@ struct Figure {
   QString tip;
 };
 
-/// Figures for which there is no room are left out from the end.
+/// Figures for which there is no room are left out from the end. `of_run`: the view shows the
+/// session's run, whose warnings then follow the title.
 void draw_heading(Scene& scene, QRectF& area, const QString& title, const QString& subtitle,
-                  std::vector<Figure> figures);
+                  std::vector<Figure> figures, bool of_run = true);
 /// The heading of a view of the session's run, which must exist.
 void draw_run_heading(Scene& scene, QRectF& area);
 /// The pause of each run that has one, as a stacked bar with its range, all to one scale. Two runs

@@ -73,7 +73,7 @@ class ResultsPlot {
     places.reserve(results_.rows.size());
     for (const Result& result : results_.rows)
       places.push_back(result.failed() ? QPointF(-99, -99) : place_of(result));
-    if (across_ >= 0 && places.size() <= most_joined_points) join(places);
+    if (across_ >= 0 && !results_.advice && places.size() <= most_joined_points) join(places);
     for (const bool fits : {false, true}) {
       for (std::size_t i = 0; i < places.size(); ++i) {
         const Result& result = results_.rows[i];

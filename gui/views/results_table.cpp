@@ -19,7 +19,8 @@ QString cell_text(const Results& results, const Result& result, int column) {
   const double value = measure_of(result, measure);
   if (result.failed() || (measure == Measure::pause && value == 0)) return "–";
   if (measure == Measure::ratio) return ratio_text(result.time_s, result.floor_s);
-  return measure < Measure::ratio ? seconds_text(value) : bytes_text(value);
+  if (measure == Measure::pause) return pause_text(value);
+  return measure == Measure::time ? seconds_text(value) : bytes_text(value);
 }
 
 /// Axes take what they need, up to a share of the room.

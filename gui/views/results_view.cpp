@@ -55,13 +55,13 @@ void ResultsView::show_results() {
   }
   across_->addItem("→ peak memory");
   colors_->addItem("● one colour");
-  // The two axes with most levels. One that only names its points says little across.
+  // The two axes with most levels. Many changes have no room for their names.
   std::vector<int> axes(results->axes.size() + 1);
   std::iota(axes.begin(), axes.end(), 0);
   std::stable_sort(axes.begin(), axes.end() - 1, [&](int a, int b) {
     return results->axes[a].levels.size() > results->axes[b].levels.size();
   });
-  across_->setCurrentIndex(results->advice ? axes.back() : axes[0]);
+  across_->setCurrentIndex(results->advice && results->rows.size() > 8 ? axes.back() : axes[0]);
   colors_->setCurrentIndex(axes[1]);
 }
 
@@ -83,20 +83,23 @@ void ResultsView::draw_summary(Scene& scene, QRectF& area) {
                  " not fit";
   if (results.failed > 0) facts << count_text(results.failed, {}) + " failed";
   if (results.pending > 0) facts << count_text(results.pending, {}) + " pending";
-  if (!results.origin.empty()) facts << qs(results.origin);
+  if (!results.origin.empty())
+    facts << (results.goal == Measure::pause ? "pauses predicted, times " : "") +
+                 qs(results.origin);
   const auto goal_of = [&](int row) { return measure_of(results.rows[row], results.goal); };
+  const auto goal_text = results.goal == Measure::pause ? pause_text : seconds_text;
   std::vector<Figure> figures;
   if (results.best >= 0) {
     figures.push_back(
-        {seconds_text(goal_of(results.best)), "best that fits", result_tip(results, results.best)});
+        {goal_text(goal_of(results.best)), "best that fits", result_tip(results, results.best)});
   }
   if (const int open = session().result(); open >= 0 && !results.rows[open].failed()) {
-    figures.push_back({seconds_text(goal_of(open)), "open point", result_tip(results, open)});
+    figures.push_back({goal_text(goal_of(open)), "open point", result_tip(results, open)});
   }
   if (results.advice && results.best >= 0 && !results.rows[0].failed())
-    figures.push_back({change_text(goal_of(results.best), goal_of(0)), "best against as it is"});
+    figures.push_back({change_text(goal_of(results.best), goal_of(0)), "best against now"});
   draw_heading(scene, area, results.advice ? "Advice for " + name : name, facts.join("  ·  "),
-               figures);
+               figures, false);
 }
 
 void ResultsView::draw(Scene& scene, QRectF area) {
@@ -110,6 +113,8 @@ void ResultsView::draw(Scene& scene, QRectF area) {
               "to its text, or open the results.json of a batch.");
   }
   draw_summary(scene, area);
+  for (const std::string& note : results_->notes)
+    scene.ink.text(cut_bottom(area, 16), qs(note), small_print());
   draw_results_plot(scene, cut_top(area, area.height() * 0.48), *results_, across_->currentIndex(),
                     colors_->currentIndex());
   cut_top(area, 8);

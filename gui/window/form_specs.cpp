@@ -3,6 +3,7 @@
 #include "gui/model/words.hpp"
 #include "restitch/family/config.hpp"
 #include "restitch/framework/framework.hpp"
+#include "restitch/pause/stack.hpp"
 
 namespace restitch::gui {
 
@@ -10,6 +11,8 @@ std::vector<SectionSpec> form_sections() {
   using enum FieldSpec::Trait;
   const QStringList dtypes{"bfloat16", "float16", "float32", "float8_e4m3fn", "int8"};
   const QStringList truths{"false", "true"};
+  QStringList stacks;
+  for (const StackFile& stack : stack_files()) stacks << qs(stack.name);
   const auto joined = [](std::vector<FieldSpec> fields, const std::vector<FieldSpec>& more) {
     fields.insert(fields.end(), more.begin(), more.end());
     return fields;
@@ -59,7 +62,9 @@ std::vector<SectionSpec> form_sections() {
            "Model",
            {{"Name", "model", "a name, or a config.json", qs(family::builtin_names()), wide},
             {"Dtype", "dtype", "config", dtypes},
-            {"Colocated", "colocated", "false", truths}}},
+            {"Colocated", "colocated", "false", truths},
+            {"RL stack", "stack", "none: the transfer alone", stacks, wide},
+            {"Measured", "measured", "a pause"}}},
           {"weight_sync", "weight_sync.source", "Source", model_side},
           {"weight_sync", "weight_sync.target", "Target", model_side},
           {"redistribute", "redistribute.source", "Source", mesh_side},

@@ -27,6 +27,30 @@ TEST_F(Window, ShowsWhatAnEditChangesAgainstTheKeptRun) {
   EXPECT_EQ(session().comparing().second, nullptr);
 }
 
+TEST_F(Window, ShowsThePauseAndWhichOfItsTermsAnEditChanges) {
+  start_settled();
+  open_text(R"(weight_sync:
+  model: Qwen3-0.6B
+  source: {framework: fsdp2, gpus: 2}
+  target: {framework: vllm, gpus: 2}
+options: {strategy: direct})");
+  show(3);
+  EXPECT_FALSE(has("pause"));
+  type("weight_sync.stack", "{from: restitch, costs: {drain: 2 s}}");
+  type("weight_sync.measured", "9 s");
+  settle();
+  ASSERT_EQ(banner(), "");
+  EXPECT_THAT(tip("pause"), testing::AllOf(HasSubstr("drain 2"), HasSubstr("You measured 9")));
+  press(Qt::Key_K, Qt::ControlModifier);
+  type("weight_sync.stack", "{from: restitch, costs: {drain: 1.5 s}}");
+  show(4);
+  settle();
+  EXPECT_THAT(tip("change drain"), testing::EndsWith("−25%"));
+  EXPECT_THAT(tip("change time"), testing::EndsWith("same"));
+  EXPECT_THAT(tip("name of A"), testing::StartsWith("stack.costs.drain 1.5"));
+  EXPECT_TRUE(has("pause") && has("pause of B"));
+}
+
 TEST_F(Window, BNeverChangesByItself) {
   start_settled();
   open_text(one_send);

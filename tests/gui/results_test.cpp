@@ -94,6 +94,37 @@ TEST_F(Window, AnEditRunsTheSweepAgain) {
   EXPECT_THAT(tip("row 0"), HasSubstr("time: 20 ms"));
 }
 
+TEST_F(Window, AdviceIsRankedAndAChangeOpensWithoutEditingTheText) {
+  start_settled();  // on two nodes, whose GPUs the sides could share
+  const double before = session().run()->trace.seconds;
+  show(5);
+  push("Advise");
+  settle();
+  ASSERT_EQ(banner(), "");
+  click("row 0");
+  settle();
+  EXPECT_LT(session().run()->trace.seconds, before / 2);
+  EXPECT_EQ(session().run()->trace.seconds, session().results()->rows[session().result()].time_s);
+  EXPECT_NE(field("redistribute.target.ranks"), "");
+  EXPECT_FALSE(session().modified());
+  push("Drop point");
+  settle();
+  EXPECT_EQ(session().run()->trace.seconds, before);
+
+  // Saved advice is about its own scenario only.
+  window->open(
+      folder.write("advice.json", test::restitch({"advise", "walkthrough", "--json"}).out).c_str());
+  settle();
+  press(Qt::Key_Return);
+  settle();
+  EXPECT_LT(session().run()->trace.seconds, before / 2);
+  open_text(one_send);
+  window->open(folder.path("advice.json").c_str());
+  settle();
+  press(Qt::Key_Return);
+  EXPECT_THAT(banner(), HasSubstr("Open walkthrough first"));
+}
+
 TEST_F(Window, APointOfABatchOpensItsOwnScenario) {
   const std::string file = folder.write("swept.yaml", swept_send);
   ASSERT_EQ(test::restitch({"batch", file, "uneven", "--set", "options.bucket=1 GiB", "-o",

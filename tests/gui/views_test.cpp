@@ -252,6 +252,16 @@ TEST(GuiCommand, ExportsWithoutADisplayAndRefusesBadInput) {
   const std::string picture = read_text(out);
   EXPECT_THAT(picture, HasSubstr("Bottleneck"));
 
+  const std::string other = folder.path("other.svg");
+  const std::string sweep = folder.write("sweep.yaml", one_send + "sweep: {cluster.nodes: [1, 2]}");
+  EXPECT_EQ(gui({sweep, "--view", "results", "--export", other}).status, 0);
+  EXPECT_THAT(read_text(other), testing::AllOf(HasSubstr("1 failed"), HasSubstr(">20 ms<")));
+  EXPECT_EQ(
+      gui({"--baseline", folder.write("b.yaml", one_send), "--view", "compare", "--export", other})
+          .status,
+      0);
+  EXPECT_THAT(read_text(other), HasSubstr("20 ms, simulated"));
+
   const test::Outcome bad = gui({folder.write("bad.yaml", "clustr: {}"), "--export", out});
   EXPECT_EQ(bad.status, 2);
   EXPECT_THAT(bad.err, HasSubstr("bad.yaml:1: clustr"));
