@@ -12,6 +12,8 @@ _restitch_words() {
       ring tree halving-doubling hierarchical nvls nccl
   elif [[ $previous == --backend ]]; then
     echo cpu gpu
+  elif [[ $previous == --vary ]]; then
+    echo ranks {source,target}.{tp,pp,ep,etp,cp,dp,dp_replicate,dp_attention,vpp,expert_parallel}
   elif [[ $previous == --side ]]; then
     echo source target
   elif [[ $word == -* ]]; then

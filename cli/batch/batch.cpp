@@ -145,7 +145,8 @@ int run_batch(const BatchArguments& given, const Invocation& invocation) {
     print(batch_summary(sources, work, merged, output));
   }
   if (shard.count == 1 && merged.pending > 0)
-    throw InputError("a model, layout or cluster file changed while the batch ran; run it again");
+    throw InputError(
+        "a model, layout, stack or cluster file changed while the batch ran; run it again");
   return work.status;
 }
 

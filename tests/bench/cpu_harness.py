@@ -17,7 +17,7 @@ from typing import Any
 
 from harness import ROOT, Json
 
-REPEATS = 7
+REPEATS = 5
 
 
 def llama(layers: int, hidden: int, vocabulary: int) -> Json:
@@ -58,13 +58,17 @@ def tensors_of(model: Json) -> dict[str, tuple[tuple[int, ...], int | None]]:
 
 
 def measure(jobs: list[Json], method: str) -> list[Json]:
-    """The shortest of each job's runs. Jobs take turns, so that other load meets them alike."""
+    """The least `seconds`, `cpu_s` of all ranks, and `host_s` outside the transfer, of each job.
+
+    Jobs take turns, so that other load meets them alike.
+    """
     python = os.environ.get("RESTITCH_PYTHON", sys.executable)
     env = {"PYTHONPATH": str(ROOT / "build" / "python")} | dict(os.environ)
     env |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     words = [python, "-B", __file__, method, json.dumps(jobs * 2)]
     runs = json.loads(subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE).stdout)
-    return [min(runs[j :: len(jobs)], key=lambda run: run["seconds"]) for j in range(len(jobs))]
+    both = [first + second for first, second in zip(runs, runs[len(jobs) :], strict=False)]
+    return [{key: min(run[key] for run in own) for key in own[0]} for own in both]
 
 
 def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
@@ -111,7 +115,9 @@ def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
         import restitch
 
         side: Json = {"source": held} if mesh else {"target": held, "load": load}
-        link = restitch.connect(f"127.0.0.1:{port}", rank=rank, world_size=size, cache=False, **side)
+        link = restitch.connect(
+            f"127.0.0.1:{port}", rank=rank, world_size=size, cache=False, **side
+        )
         once = link.run
     runs = []
     for _ in range(REPEATS):
@@ -122,7 +128,8 @@ def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
             dist.barrier()
         seconds, spent = time.monotonic() - start, torch.tensor(time.process_time() - cpu)
         dist.all_reduce(spent)
-        runs.append(result | {"seconds": seconds, "cpu_s": float(spent)})
+        host = seconds - result["phases_s"]["transfer"] if result else 0
+        runs.append({"seconds": seconds, "cpu_s": float(spent), "host_s": host})
     if rank == 0:
         Path(folder, "runs.json").write_text(json.dumps(runs[1:]))
 
@@ -137,13 +144,15 @@ def launch(method: str, jobs: list[Json]) -> None:
             port = probe.getsockname()[1]
         with tempfile.TemporaryDirectory() as folder:
             fork = multiprocessing.get_context("fork").Process
-            ranks = [fork(target=run_rank, args=(r, job, method, folder, port)) for r in range(size)]
+            ranks = [
+                fork(target=run_rank, args=(r, job, method, folder, port)) for r in range(size)
+            ]
             for process in ranks:
                 process.start()
             for process in ranks:
                 process.join()
             runs = json.loads(Path(folder, "runs.json").read_text())
-        results.append(min(runs, key=lambda run: run["seconds"]))
+        results.append(runs)
     print(json.dumps(results))
 
 

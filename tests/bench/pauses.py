@@ -71,7 +71,9 @@ def main() -> None:
             errors.append(abs(predicted / row.seconds - 1))
             inside.append(predicted / spread <= row.seconds <= predicted * spread)
             error = f"{predicted / row.seconds - 1:+.0%}" + ("" if inside[-1] else ", **outside**")
-            table.append([row.case, f"`{stack}`", f"{row.seconds:.3g} s", f"{predicted:.3g} s", error])
+            table.append(
+                [row.case, f"`{stack}`", f"{row.seconds:.3g} s", f"{predicted:.3g} s", error]
+            )
     print_table(["Row", "Stack", "Published", "Predicted without it", "Error"], table)
     print(f"Median error {statistics.median(errors):.0%}; {sum(inside)} of {len(inside)} inside.\n")
     targets.at_most("median error", statistics.median(errors), 0.25)

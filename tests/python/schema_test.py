@@ -105,6 +105,8 @@ class SchemaTest(unittest.TestCase):
     def test_suggestions_are_built_in(self) -> None:
         model = SCHEMA["properties"]["weight_sync"]["properties"]["model"]["anyOf"][0]
         self.assertLessEqual(set(model["examples"]), set(LISTED["models"]))
+        stack = SCHEMA["properties"]["weight_sync"]["properties"]["stack"]["anyOf"][0]
+        self.assertEqual(set(stack["examples"]), known_in(refusal("weight_sync.stack")))
         dtypes = SCHEMA["definitions"]["dtype"]["examples"]
         self.assertEqual(set(dtypes), known_in(refusal("collective.dtype")))
 

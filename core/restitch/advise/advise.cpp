@@ -17,19 +17,21 @@ namespace {
 
 /// A smaller gain is within the planner's own scatter.
 constexpr double least_gain = 0.005;
-/// The operations to simulate for one kind of change: two plans of a large job, or all of a small
-/// one.
-constexpr Index operations_for_each_kind = 400'000;
-constexpr Index fewest_simulations = 2;
+/// Times closer than this are a tie, which the change that moves least, and then the simplest,
+/// wins.
+constexpr double tie_ratio = 1.015;
+/// The operations and tensors to go through for one kind of change. A count, so that the advice is
+/// the same on any machine.
+constexpr Index effort_for_each_kind = 200'000;
+/// Floors tell seatings apart well, and degrees less so.
+constexpr Index fewest_layouts_to_simulate = 3;
+constexpr Index seatings_of_a_layout = 2;
 /// Of one kind. Once there are so many, only a change that could be the best is simulated.
 constexpr std::size_t most_results = 3;
 
 Change joined(Change first, const Change& second) {
   first.words += (first.words.empty() ? "" : "; ") + second.words;
-  for (const auto& setting : second.set) {
-    std::erase_if(first.set, [&](const auto& own) { return own.first == setting.first; });
-    first.set.push_back(setting);
-  }
+  first.set.insert(first.set.end(), second.set.begin(), second.set.end());
   return first;
 }
 
@@ -46,6 +48,24 @@ bool is_ranked_before(const Advice::Result& a, const Advice::Result& b) {
                       result.change.set.size()};
   };
   return key(a) < key(b);
+}
+
+/// The first few of results that are sorted, with one for each tie.
+std::vector<Advice::Result> without_ties(const std::vector<Advice::Result>& results) {
+  const auto plainness = [](const Advice::Result& result) {
+    std::size_t length = 0;
+    for (const auto& [key, value] : result.change.set) length += value.size();
+    return std::pair{result.report.needed_bytes, length};
+  };
+  std::vector<Advice::Result> winners;
+  for (auto first = results.begin(); first != results.end() && winners.size() < most_results;) {
+    const auto last = std::find_if(first, results.end(), [&](const Advice::Result& result) {
+      return seconds_to_shorten(result.report) > seconds_to_shorten(first->report) * tie_ratio;
+    });
+    winners.push_back(*std::ranges::min_element(first, last, {}, plainness));
+    first = last;
+  }
+  return winners;
 }
 
 /// No plan of the job does better.
@@ -78,19 +98,24 @@ class Adviser {
       throw InputError("a collective has no sides to seat; `compare` ranks its algorithms");
     const Alternatives layouts = degrees.empty() ? Alternatives{} : degree_changes(*job, degrees);
     const std::vector<Alternatives> options = option_changes(*job);
-    kinds_ = static_cast<double>(2 + options.size() + (seats ? 1 : 0) + (degrees.empty() ? 0 : 1));
+    kinds_ = static_cast<double>(options.size()) + 3;
     {
       const ProgressStep step("the scenario as it is", 0);
       advice_.baseline = reporter_(job);
     }
+    const Index effort = advice_.baseline.operations + std::ssize(job->workload().tensors);
     simulations_ =
-        std::max(fewest_simulations,
-                 operations_for_each_kind / std::max<Index>(advice_.baseline.operations, 1));
-    if (!layouts.empty()) weigh_degrees(layouts);
-    // Ranks are seated for the best degrees, whose groups differ from the scenario's.
-    if (seats) weigh_seatings(best_.empty() ? job : job_with(best_.front()));
+        std::max(layouts.empty() ? 1 : fewest_layouts_to_simulate, effort_for_each_kind / effort);
+    if (layouts.empty()) {
+      add_best(weigh(seatings_of(*job, {}, simulations_ + 1)));
+    } else {
+      weigh_degrees(layouts, seats);
+    }
+    const std::size_t layout_gains = best_.size();
     for (const Alternatives& changes : options) add_best(weigh(changes));
-    add_best(weigh_stacks(*job));
+    const Results stacks = weigh_stacks(*job);
+    if (!stacks.empty()) best_.resize(layout_gains);  // the options were weighed for the old stack
+    add_best(stacks);
     weigh_together();
     std::ranges::stable_sort(advice_.results, is_ranked_before);
     return std::move(advice_);
@@ -141,8 +166,8 @@ class Adviser {
           results.size() < most_results ? advice_.baseline : results.front().report);
       if (bound > to_beat * (1 - least_gain) && (tried > 0 || bound > to_beat)) break;
       if (tried == simulations_) {
-        if (results.empty() || bound < seconds_to_shorten(results.front().report) * 0.98)
-          note("The job is too large to simulate all changes that the floor allows; a sweep can.");
+        if (results.empty() || bound * tie_ratio < seconds_to_shorten(results.front().report))
+          note("Of the changes whose floors allow a gain, only the most promising were simulated.");
         break;
       }
       const ProgressStep progress =
@@ -161,27 +186,29 @@ class Adviser {
     return results;
   }
 
-  void weigh_degrees(const Alternatives& layouts) {
-    add_best(weigh(layouts, true));
+  /// Each layout has groups of its own, and so seatings of its own.
+  void weigh_degrees(const Alternatives& layouts, bool seats) {
+    Alternatives changes = layouts;
+    for (const Change& layout : seats ? layouts : Alternatives{}) {
+      try {
+        std::ranges::move(seatings_of(*job_with(layout), layout, seatings_of_a_layout),
+                          std::back_inserter(changes));
+      } catch (const InputError&) {
+        continue;  // `weigh` meets the same fault
+      }
+    }
+    add_best(weigh(changes, true));
     if (advice_.weighed == 0)
       throw InputError("--vary: no values of these keys are legal and fit. The last: " + refusal_);
     note("Restitch knows nothing of how the degrees change the speed of generation or training.");
   }
 
-  void weigh_seatings(const JobPtr& job) {
-    Alternatives changes;
-    {
-      const ProgressStep progress = step("seating the ranks", 1);
-      changes = seating_changes(*job);
-    }
-    changes.resize(std::min<Index>(std::ssize(changes), simulations_ + 1));
-    if (best_.empty()) return add_best(weigh(changes));
-    for (Change& change : changes) change = joined(best_.front(), change);
-    Results results = weigh(changes, true);
-    std::erase_if(results, [&](const Advice::Result& result) {
-      return !is_gain(result.report, advice_.results.front().report);
-    });
-    add_best(std::move(results));
+  [[nodiscard]] Alternatives seatings_of(const Job& job, const Change& layout, Index most) const {
+    const ProgressStep progress = step("seating the ranks", 1);
+    Alternatives changes = seating_changes(job);
+    changes.resize(std::min<Index>(std::ssize(changes), most));
+    for (Change& change : changes) change = joined(layout, change);
+    return changes;
   }
 
   /// A stack changes no plan, so none is simulated.
@@ -206,22 +233,18 @@ class Adviser {
   void weigh_together() {
     if (best_.size() < 2) return;
     Change all;
-    for (const Change& change : best_) {
-      if (change.words.starts_with(all.words)) all = {};  // it builds on those before
-      all = joined(all, change);
-    }
+    for (const Change& change : best_) all = joined(all, change);
     const Advice::Result best = std::ranges::min(advice_.results, is_ranked_before);
-    if (all.set == best.change.set) return;
     for (Advice::Result& result : weigh({all})) {
       if (is_gain(result.report, best.report)) advice_.results.push_back(std::move(result));
     }
   }
 
-  void add_best(Results results) {
+  void add_best(const Results& results) {
     if (results.empty()) return;
-    best_.push_back(results.front().change);
-    results.resize(std::min(results.size(), most_results));
-    std::ranges::move(results, std::back_inserter(advice_.results));
+    const Results winners = without_ties(results);
+    best_.push_back(winners.front().change);
+    advice_.results.insert(advice_.results.end(), winners.begin(), winners.end());
   }
 
   void note(const std::string& text) {

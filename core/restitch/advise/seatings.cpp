@@ -3,8 +3,10 @@
 
 #include "restitch/advise/seatings.hpp"
 
+#include <boost/container_hash/hash.hpp>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "restitch/advise/assignment.hpp"
@@ -20,7 +22,12 @@ namespace {
 constexpr Index swap_effort = 300'000'000;
 /// Matching takes the square of this in memory, and up to its cube in time.
 constexpr std::size_t most_matched_ranks = 2048;
-/// Scores closer than this are those of seatings that are mirror images.
+/// With fewer swaps than this for each, a large job searches from fewer seatings.
+constexpr Index tries_of_a_start = 500;
+constexpr std::size_t most_seatings = 48;
+/// A seating whose score is further than this from the best is not worth simulating.
+constexpr double promising_ratio = 1.25;
+/// Scores closer than this differ by rounding.
 constexpr double same_score = 1e-9;
 
 using Gains = std::vector<std::vector<double>>;
@@ -52,19 +59,24 @@ class SeatingSearch {
   std::vector<Seating> run() && {
     if (shared_ > 0 && std::max(given_[0].size(), given_[1].size()) <= most_matched_ranks) {
       const Gains common = traffic_.common_bytes();
-      for (const auto& [score, start] : std::map(found_)) match(start, common);
+      for (const Seating& start : found()) match(start, common);
     }
-    const auto starts = found_;
-    double done = 0;
-    for (const auto& [score, start] : starts) {
-      report_progress("swapping ranks", done++ / static_cast<double>(starts.size()));
-      consider(swapped(start, swap_effort / traffic_.effort() / std::ssize(starts)));
+    // The second round starts from the neighbours that the first has met.
+    for (int round = 0; round < 2; ++round) {
+      const Index tries = swap_effort / 2 / traffic_.effort();
+      std::vector<Seating> starts = found();
+      starts.resize(std::min(std::ssize(starts), 1 + tries / tries_of_a_start));
+      for (const Seating& start : starts) {
+        report_progress("swapping ranks", 0);
+        swap_runs(start, tries / std::ssize(starts));
+      }
     }
-    const double own = traffic_.score(given_);
-    std::vector<Seating> seatings;
-    for (auto& [score, seating] : found_) {
-      if (std::abs(score - own) > own * same_score) seatings.push_back(std::move(seating));
-    }
+    const double worst = found_.empty() ? 0 : found_.begin()->first * promising_ratio;
+    std::erase_if(found_, [&](const auto& entry) { return entry.first > worst; });
+    std::vector<Seating> seatings = found();
+    // The planner breaks ties by rank, so a mirror image may be a few percent faster.
+    if (!seatings.empty()) seatings.push_back(mirrored(seatings.front()));
+    std::erase(seatings, given_);
     return seatings;
   }
 
@@ -129,12 +141,48 @@ class SeatingSearch {
     return keeps_pools(seating);
   }
 
-  void consider(const Seating& seating) {
-    if (!is_allowed(seating)) return;
+  [[nodiscard]] std::vector<Seating> found() const {
+    std::vector<Seating> seatings;
+    for (const auto& [score, seating] : found_) seatings.push_back(seating);
+    return seatings;
+  }
+
+  /// With the GPUs that it uses of each domain in the opposite order.
+  [[nodiscard]] Seating mirrored(Seating seating) const {
+    std::vector<std::set<Rank>> used(topology_.domains());
+    for (const Rank gpu : std::views::join(seating)) used[topology_.domain_of(gpu)].insert(gpu);
+    for (Rank& gpu : std::views::join(seating)) {
+      const std::set<Rank>& own = used[topology_.domain_of(gpu)];
+      gpu = *std::next(own.rbegin(), std::distance(own.begin(), own.find(gpu)));
+    }
+    return seating;
+  }
+
+  /// The same for seatings that differ only by exchanging whole domains, or GPUs within one.
+  [[nodiscard]] std::size_t shape_of(const Seating& seating) const {
+    std::vector<std::array<int, 2>> guests(topology_.gpus(), {-1, -1});
+    for (const int side : {0, 1}) {
+      for (int i = 0; i < std::ssize(seating[side]); ++i) guests[seating[side][i]][side] = i;
+    }
+    std::vector<std::vector<std::array<int, 2>>> domains(topology_.domains());
+    for (Rank gpu = 0; gpu < topology_.gpus(); ++gpu)
+      domains[topology_.domain_of(gpu)].push_back(guests[gpu]);
+    for (auto& domain : domains) std::ranges::sort(domain);
+    std::ranges::sort(domains);
+    return boost::hash_range(domains.begin(), domains.end());
+  }
+
+  /// Keeps the seating if it is new and among the best, and returns its score. Of equals the
+  /// earlier come first, which are the more regular.
+  double consider(const Seating& seating) {
+    if (!is_allowed(seating)) return unlimited;
     const double score = traffic_.score(seating);
-    const auto near = found_.lower_bound(score * (1 - same_score));
-    if (score < unlimited && (near == found_.end() || near->first > score * (1 + same_score)))
-      found_.emplace(score, seating);
+    const auto key = static_cast<float>(score);  // without the noise of rounding
+    if (score == unlimited || (found_.size() == most_seatings && key >= found_.rbegin()->first))
+      return score;
+    if (seen_.emplace(key, shape_of(seating)).second) found_.emplace(key, seating);
+    if (found_.size() > most_seatings) found_.erase(std::prev(found_.end()));
+    return score;
   }
 
   /// Seats one side at its best for the other, and then that for the first, from either side.
@@ -191,7 +239,7 @@ class SeatingSearch {
   }
 
   /// Long runs first. Sides that share no GPU also swap with each other.
-  [[nodiscard]] Seating swapped(Seating seating, Index tries) const {
+  void swap_runs(Seating seating, Index tries) {
     std::set<int, std::greater<>> lengths;
     for (const int side : {0, 1}) {
       for (int length = 1; length < std::ssize(seating[side]); ++length) {
@@ -212,7 +260,7 @@ class SeatingSearch {
             if (shared_ > 0 && runs[a].first != runs[b].first) continue;
             --tries;
             std::ranges::swap_ranges(runs[a].second, runs[b].second);
-            const double score = is_allowed(seating) ? traffic_.score(seating) : unlimited;
+            const double score = consider(seating);
             if (score < least * (1 - same_score)) {
               least = score;
             } else {
@@ -222,7 +270,6 @@ class SeatingSearch {
         }
       }
     }
-    return seating;
   }
 
   const Topology& topology_;
@@ -230,9 +277,10 @@ class SeatingSearch {
   RankGroups groups_;
   RankGroups spans_;  // the most domains for each of groups_
   Seating given_;
-  std::vector<int> pool_of_;         // by GPU
-  std::size_t shared_ = 0;           // GPUs with a rank of each side
-  std::map<double, Seating> found_;  // by score
+  std::vector<int> pool_of_;                      // by GPU
+  std::size_t shared_ = 0;                        // GPUs with a rank of each side
+  std::multimap<float, Seating> found_;           // by score
+  std::set<std::pair<float, std::size_t>> seen_;  // scores and shapes
 };
 
 }  // namespace

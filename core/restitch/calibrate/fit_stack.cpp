@@ -101,6 +101,8 @@ StackFit fit_stack(const Stack& start, const std::vector<MeasuredPause>& pauses,
                                  start.name, work_names[static_cast<int>(work)]));
   }
   fit.stack.costs = fitted_costs(start.costs, pauses, free);
+  for (const Work work : std::views::join(free))
+    fit.stack.costs[work] = rounded_cost(work, fit.stack.costs[work]);
   double worst = narrowest_spread;
   for (std::size_t p = 0; p < pauses.size(); ++p) {
     StackFit::Prediction prediction{predicted_seconds(pauses[p], start.costs),

@@ -122,7 +122,8 @@ class PathFinder {
     work.trainer[Work::gather] = stage.gathers;
     work.trainer[Work::shared_call] = stage.gathers * gatherers * (gatherers - 1);
     work.trainer[Work::wire] = stage.gathered_bytes / ring_rate_of(topology_, stage.replica);
-    work.trainer[Work::shared_copy] = gatherers > 1 ? stage.bytes * gatherers : 0;
+    // Each rank gets the whole, and the shards are copied in and out.
+    work.trainer[Work::shared_copy] = gatherers > 1 ? stage.bytes * (gatherers + 2) : 0;
     work.trainer[Work::convert] = stage.tensors;
     (census_.quantizer == Side::source ? work.trainer : work.engine)[Work::quantize] =
         stage.quantized;

@@ -39,7 +39,10 @@ Pause predict_pause(const Job& job, const Stack& stack, double transfer_s) {
   // Waits that the user has stated are not in doubt.
   const double stated = seconds[Work::drain] + seconds[Work::offload];
   const double modelled = pause.likely_s - stated;
-  pause.low_s = stated + std::max(modelled / stack.spread, std::min(modelled, job.floor.seconds));
+  // A simulation has no other traffic, so until a fit says otherwise it is the best case.
+  const bool is_simulated = stack.method == Stack::Method::plan && !pause.fitted;
+  const double least = is_simulated ? seconds[Work::wire] : job.floor.seconds;
+  pause.low_s = stated + std::max(modelled / stack.spread, std::min(modelled, least));
   pause.high_s = stated + modelled * stack.spread;
   for (std::size_t w = 0; w < work_names.size(); ++w) {
     if (seconds.values[w] > 0 || static_cast<Work>(w) == Work::wire)

@@ -121,11 +121,9 @@ Stack read_stack_map(const Node& map, const std::filesystem::path& folder, int d
 
 /// Short where that reads back the same.
 std::string exact_cost(Work work, double cost) {
-  const std::string usual = format_cost(work, cost);
-  if (work == Work::wire) return fmt::format("{}", cost);
-  if (is_per_byte(work))
-    return 1 / parse_rate(usual) == cost ? usual : fmt::format("{} B/s", 1 / cost);
-  return parse_seconds(usual) == cost ? usual : fmt::format("{} s", cost);
+  if (rounded_cost(work, cost) == cost) return format_cost(work, cost);
+  if (is_per_byte(work)) return fmt::format("{} B/s", 1 / cost);
+  return fmt::format("{}{}", cost, work == Work::wire ? "" : " s");
 }
 
 }  // namespace
@@ -133,7 +131,7 @@ std::string exact_cost(Work work, double cost) {
 Stack read_stack(const Node& node, const std::filesystem::path& folder) {
   if (node.kind == Node::Kind::map) return read_stack_map(node, folder, 0);
   if (find_stack_file(node.text()) == nullptr) {
-    node.fail(fmt::format("unknown stack '{}'; {}. A file goes as {{from: FILE}}", node.text(),
+    node.fail(fmt::format("unknown stack '{}' (a file goes as {{from: FILE}}); {}", node.text(),
                           suggest_stack(node.text())));
   }
   return read_stack_origin(node, folder, 0);
@@ -170,6 +168,13 @@ std::string format_cost(Work work, double cost) {
   if (work == Work::wire) return fmt::format("{:.3g}", cost);
   if (!is_per_byte(work)) return format_seconds(cost);
   return cost > 0 ? format_rate(1 / cost) : "unlimited";
+}
+
+double rounded_cost(Work work, double cost) {
+  if (cost == 0) return 0;
+  const std::string text = format_cost(work, cost);
+  if (work == Work::wire) return parse_number(text);
+  return is_per_byte(work) ? 1 / parse_rate(text) : parse_seconds(text);
 }
 
 }  // namespace restitch

@@ -94,5 +94,7 @@ Node write_stack(const Stack& stack);
 
 /// As a file spells it, to three digits: "23 us", "4.1 GB/s".
 std::string format_cost(Work work, double cost);
+/// The cost that a file with that text has.
+double rounded_cost(Work work, double cost);
 
 }  // namespace restitch

@@ -11,7 +11,7 @@ spread: 1.7
 costs:
   gather: 764 us  # fitted, by one factor with convert and load
   convert: 53.1 us
-  load: 33.0 us
+  load: 33 us
   quantize: 137 us  # Perplexity (arXiv 2510.27656)
   bucket: 1 ms  # assumed: a remote call
   finish: 100 ms  # assumed
