@@ -164,11 +164,15 @@ TEST(Running, EveryScenarioScaledWithEveryStrategy) {
     if (file.path().extension() != ".yaml") continue;
     SCOPED_TRACE(file.path());
     const Sweep sweep(load_document(file.path()));
-    // The last point stands for a sweep here; tests/bench/validate.py runs them all.
+    // The last point stands for a sweep here, and `auto` for the strategies of a large job.
+    // tests/bench/validate.py runs them all.
     const Scenario full = read_scenario(sweep.document(sweep.size() - 1), file.path());
     const double factor = 2e6 / std::max(static_cast<double>(held_bytes(full.workload)), 2e6);
-    EXPECT_GE(expect_every_strategy_right(make_job(shrink_scenario(full, factor)), {.devices = 4}),
-              1);
+    const JobPtr job = make_job(shrink_scenario(full, factor));
+    if (job->workload().ranks.size() > 64)
+      EXPECT_THAT(measured(make_plan(job, "auto"), {.devices = 4}).findings.faults, ElementsAre());
+    else
+      EXPECT_GE(expect_every_strategy_right(job, {.devices = 4}), 1);
   }
 }
 

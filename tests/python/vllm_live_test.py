@@ -1,6 +1,7 @@
 """FSDP2 trainers take optimiser steps, and running vLLM engines then give the trainer's tokens."""
 
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import torch
 import vllm
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+from vllm.distributed.device_communicators import shm_broadcast
 from vllm.model_executor.models import registry
 
 import restitch
@@ -22,6 +24,7 @@ from ranks import Ranks, free_address
 
 PROMPT, TOKENS, STEPS = [5, 17, 42, 99, 7], 8, 2
 registry._run_in_subprocess = lambda inspect: inspect()  # saves starting an interpreter
+shm_broadcast.sched_yield = lambda: time.sleep(0.002)  # idle workers would spin on the few cores
 
 
 def greedy(model: Any) -> list[int]:
