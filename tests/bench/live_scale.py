@@ -39,7 +39,7 @@ DEEPSEEK_V3 |= {"qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 1
 
 
 def issue_seconds(folder: str) -> tuple[float, int]:
-    """Of an engine rank whose messages end at once, and whose kernels are dropped."""
+    """CPU time of an engine rank whose messages end at once, and whose kernels are dropped."""
     source, target = {"framework": "fsdp2", "gpus": 16}, {"framework": "vllm", "gpus": 16, "tp": 4}
     job = {"weight_sync": {"model": "Qwen3-30B-A3B", "source": source, "target": target}}
     call("lower", job, "-o", folder)
@@ -55,9 +55,9 @@ def issue_seconds(folder: str) -> tuple[float, int]:
     runner.bind([untouched[:size] for size in sizes])
     times = []
     for _ in range(9):
-        began = time.perf_counter()
+        began = time.process_time()
         runner.run()
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return statistics.median(times), sum(len(messages) for _, messages in program.steps())
 
 
