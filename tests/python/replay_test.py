@@ -183,7 +183,7 @@ def replay_waves(folder: Path) -> None:
     program = Program.load(folder / "waves.auto.json", dist.get_rank())
     name = "model.layers.1.self_attn.o_proj.weight"
     weight = torch.randn(256, 256, generator=torch.Generator().manual_seed(0)).bfloat16()
-    held = {"source": {}, "target": {}}
+    held: dict[str, dict[str, torch.Tensor]] = {"source": {}, "target": {}}
     for buffer in program.buffers:
         held[buffer.space][buffer.name] = torch.zeros(buffer.elements, dtype=buffer.dtype)
     if program.rank < 3:
