@@ -107,7 +107,8 @@ void export_view(MainWindow& window, const Arguments& arguments) {
     session.compare_with_file(arguments.baseline);
   } else if (!session.rival().isEmpty()) {
     session.compare_with_strategy(session.rival());
-  } else if (arguments.view == "results" && !session.results() &&
+  }
+  if (arguments.view == "results" && !session.results() &&
              !session.scenario()->workload.collective) {
     session.advise({});
   }

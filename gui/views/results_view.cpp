@@ -142,7 +142,7 @@ void ResultsView::keyPressEvent(QKeyEvent* event) {
   } else if (key == Qt::Key_R) {
     table_.sort(*results_, table_.column);
   } else {
-    return QWidget::keyPressEvent(event);
+    return View::keyPressEvent(event);
   }
   update();
 }

@@ -282,7 +282,7 @@ class SendsDiagram {
     for (const auto& [rank, ports] : ends_.gpus)
       users.try_emplace({topology_.site_of(rank), topology_.leaf_of(rank)}, rank);
     std::map<int, QRectF> spines;
-    const double step = std::min(22.0, (area.height() - 40) / users.size());
+    const double step = std::min(22.0, std::max(16.0, area.height() - 40) / users.size());
     const QRectF spine = cut_right(area, 17).adjusted(0, 12, 0, -12);
     const QColor metal = mix(theme().card, theme().line, 0.6);
     std::map<int, double> heights;

@@ -68,7 +68,7 @@ void draw_hop_graph(Scene& scene, QRectF area, const Run& run, const Trail& trai
     if (graph.group == 1) {
       add_rank_spot(scene, box, index);
     } else {
-      scene.spots.push_back({box, name, [name](QPointF) { return name; }});
+      scene.spots.push_back({box, name, [text = name](QPointF) { return text; }});
     }
   }
 }

@@ -8,6 +8,7 @@ namespace restitch::gui {
 namespace {
 
 constexpr std::size_t most_arrows_in_diagram = 160;
+constexpr double least_diagram_height = 340;  // to show arrows between its rows
 
 enum class SendsMode : std::uint8_t { cluster, by_node, by_rank };
 
@@ -108,7 +109,7 @@ void SendsView::draw(Scene& scene, QRectF area) {
   draw_trail_line(scene, area, {});
   if (trail && !trail->hops.empty()) {
     const HopGraph& finest = trail->graphs.front();
-    const bool fits = finest.group == 1 && finest.arrows.size() <= most_arrows_in_diagram &&
+    const bool fits = area.height() >= least_diagram_height && finest.group == 1 && finest.arrows.size() <= most_arrows_in_diagram &&
                       diagram_fits(run, area.width());
     return fits ? draw_diagram(scene, area, run) : draw_hop_graph(scene, area, run, *trail);
   }

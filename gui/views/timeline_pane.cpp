@@ -138,7 +138,7 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
   };
   auto track = tracks_.begin();
   for (; track != tracks_.end() && is_summary(*track); ++track) {
-    draw_row(*track, track->height * scale);
+    if (track->height * scale <= rest.height() + 0.5) draw_row(*track, track->height * scale);
   }
 
   const QRectF window = rest;
@@ -174,7 +174,7 @@ void TimelinePane::draw(Scene& scene, const QRectF& area, const TimeAxis& axis) 
     draw_trail(scene, {axis.left, window.top(), axis.width, rest.top() - window.top()}, axis, *run_,
                *trail_, rank_rows);
   }
-  if (length > window.height() + 1) {
+  if (length > window.height() + 1 && window.height() > 20) {
     const double size = std::max(18.0, window.height() * window.height() / length);
     const double travel = (window.height() - size) / (length - window.height());
     ink.box({window.right() + 6, window.top() + scroll_ * travel, 5, size}, theme().line, 3);

@@ -70,7 +70,7 @@ void MainWindow::make_menus() {
   views->addSeparator();
   views->addAction("&Follow a tensor", QKeySequence("Ctrl+F"), this, [this] {
     if (search_->isHidden()) show_view("timeline");
-    search_->setFocus();
+    search_->setFocus(Qt::ShortcutFocusReason);  // which selects what it has
   });
   const auto add_switch = [&](const QString& text, const char* keys, bool on,
                               std::function<void(bool)> action) {
