@@ -68,8 +68,8 @@ def small_jobs(targets: Targets) -> None:
         "HSDP 2 x 2 to 2 x TP2": (side("fsdp2", range(4), dp_replicate=2), apart, 4),
         "Megatron TP2 PP2 to 2 x TP2": (side("megatron", range(4), tp=2, pp=2), apart, 4),
         "FSDP2 4 to TP2, nodes of 3": (side("fsdp2", range(4)), side("vllm", [4, 5], tp=2), 3),
-        "FSDP2 2 to 4 x TP1, nodes of 2": (side("fsdp2", [0, 1]), side("vllm", range(2, 6), tp=1), 2),
-        "FSDP2 4, shuffled, with 2 x TP2": (side("fsdp2", shuffled), side("vllm", range(4), tp=2), 2),
+        "FSDP2 2 to 4 x TP1": (side("fsdp2", [0, 1]), side("vllm", range(2, 6), tp=1), 2),
+        "Shuffled FSDP2 4 with 2 x TP2": (side("fsdp2", shuffled), side("vllm", range(4), tp=2), 2),
         "Megatron TP2 PP2 with TP4, shuffled":
             (side("megatron", range(4), tp=2, pp=2), side("vllm", shuffled, tp=4), 4),
     }  # fmt: skip
@@ -87,7 +87,7 @@ def small_jobs(targets: Targets) -> None:
         gain = advice["baseline"]["time_s"] / best_of(advice)
         rows.append([name, f"`{vary}`", len(points), f"{gain:.2f}", f"{ratio:.3f}"])
         targets.at_most(f"{name}: advised / best", ratio, 1.02)
-        if "shuffled" in name:
+        if "shuffled" in name.lower():
             least = min(point["needed_bytes"] for point in points)
             targets.at_most(f"{name}: bytes / least", best_of(advice, "needed_bytes") / least, 1)
     print_table(

@@ -1,7 +1,7 @@
 """Host work measured on this machine's CPUs, which should be idle. It needs RESTITCH_PYTHON.
 
-A stack that is fitted to one run of the plain loop must predict the others. The Python runtime's own
-costs are those of the stack `restitch`.
+A stack that is fitted to one run of the plain loop must predict the others. The Python runtime's
+own costs are those of the stack `restitch`.
 """
 
 import statistics

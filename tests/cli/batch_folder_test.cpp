@@ -59,7 +59,7 @@ TEST_F(BatchFolder, OtherSettingsOrAnotherPipeAreAnotherBatch) {
   give("t.yaml", "c");
   EXPECT_THAT(after("batch s.yaml; batch s.yaml --set name=b; batch s.yaml --set name=b"),
               ElementsAre("b", "a"));
-  EXPECT_THAT(read_text(folder.path("out/results.csv")), testing::HasSubstr(",name=b\n"));
+  EXPECT_THAT(read_text(folder.path("out/results.csv")), testing::HasSubstr(",name=b,"));
   EXPECT_THAT(after("rm -r out; cat s.yaml | batch -; cat t.yaml | batch -; batch <(cat t.yaml)"),
               ElementsAre("c", "a"));
   EXPECT_THAT(after("rm -r out; batch walkthrough; cd out; batch walkthrough"), testing::SizeIs(1));

@@ -53,9 +53,9 @@ bool is_ranked_before(const Advice::Result& a, const Advice::Result& b) {
 /// The first few of results that are sorted, with one for each tie.
 std::vector<Advice::Result> without_ties(const std::vector<Advice::Result>& results) {
   const auto plainness = [](const Advice::Result& result) {
-    std::size_t length = 0;
-    for (const auto& [key, value] : result.change.set) length += value.size();
-    return std::pair{result.report.needed_bytes, length};
+    Index runs = 0;  // of ranks
+    for (const auto& [key, value] : result.change.set) runs += 1 + std::ranges::count(value, ',');
+    return std::pair{result.report.needed_bytes, runs};
   };
   std::vector<Advice::Result> winners;
   for (auto first = results.begin(); first != results.end() && winners.size() < most_results;) {
@@ -161,11 +161,13 @@ class Adviser {
     }
     Results results;
     Index tried = 0;
+    Index operations = 0;
     for (const auto& [bound, change] : bounded) {
       const double to_beat = seconds_to_shorten(
           results.size() < most_results ? advice_.baseline : results.front().report);
       if (bound > to_beat * (1 - least_gain) && (tried > 0 || bound > to_beat)) break;
-      if (tried == simulations_) {
+      if (tried == simulations_ ||
+          (tried >= fewest_layouts_to_simulate && operations > effort_for_each_kind)) {
         if (results.empty() || bound * tie_ratio < seconds_to_shorten(results.front().report))
           note("Of the changes whose floors allow a gain, only the most promising were simulated.");
         break;
@@ -176,6 +178,7 @@ class Adviser {
       try {
         Report report = reporter_(job_with(*change));
         ++advice_.simulated;
+        operations += report.operations;
         if (is_gain(report, advice_.baseline) && (report.fits || !must_fit))
           results.push_back({*change, std::move(report)});
       } catch (const InputError& error) {
