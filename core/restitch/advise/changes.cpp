@@ -17,11 +17,11 @@ const std::vector<std::string> counted_degrees{"tp", "pp",           "ep",      
                                                "dp", "dp_replicate", "dp_attention", "vpp"};
 const std::vector<std::string> switched_degrees{"expert_parallel", "packed_experts", "dp_lm_head"};
 
-std::string json_string(std::string_view text) { return fmt::format("\"{}\"", text); }
+std::string in_quotes(std::string_view text) { return fmt::format("\"{}\"", text); }
 
 std::string json_ranks(const std::vector<Rank>& ranks) {
   std::vector<std::string> runs = split(format_ranks(ranks), ',');
-  for (std::string& run : runs) run = run.find('-') != std::string::npos ? json_string(run) : run;
+  for (std::string& run : runs) run = run.find('-') != std::string::npos ? in_quotes(run) : run;
   return fmt::format("[{}]", fmt::join(runs, ","));
 }
 
@@ -61,7 +61,7 @@ Alternatives bucket_changes(Index bucket) {
   for (const Index mebibytes : {64, 256, 1024, 4096}) {
     if (mebibytes << 20 == bucket) continue;
     const std::string size = fmt::format("{} MiB", mebibytes);
-    changes.push_back({"use buckets of " + size, {{"options.bucket", json_string(size)}}});
+    changes.push_back({"use buckets of " + size, {{"options.bucket", in_quotes(size)}}});
   }
   return changes;
 }
@@ -69,8 +69,8 @@ Alternatives bucket_changes(Index bucket) {
 Alternatives cap_changes(Index cap) {
   const Index wider = 4 * std::clamp<Index>(ceil_div(cap, Index{1} << 20), 1, Index{1} << 30);
   const std::string size = fmt::format("{} MiB", wider);
-  return {{"raise the memory cap to " + size, {{"options.extra_memory", json_string(size)}}},
-          {"lift the memory cap", {{"options.extra_memory", json_string("unlimited")}}}};
+  return {{"raise the memory cap to " + size, {{"options.extra_memory", in_quotes(size)}}},
+          {"lift the memory cap", {{"options.extra_memory", in_quotes("unlimited")}}}};
 }
 
 Change quantizer_change(const Job& job) {
@@ -79,9 +79,9 @@ Change quantizer_change(const Job& job) {
   const Node& section = workload_section(job.scenario.document);
   Change change{fmt::format("quantise on the {}", other)};
   const bool in_target = section.at("target").find("quantize") != nullptr;
-  if (in_target) change.set.emplace_back("weight_sync.target.quantize", json_string(other));
+  if (in_target) change.set.emplace_back("weight_sync.target.quantize", in_quotes(other));
   if (!in_target || section.find("quantize") != nullptr)
-    change.set.emplace_back("weight_sync.quantize", json_string(other));
+    change.set.emplace_back("weight_sync.quantize", in_quotes(other));
   return change;
 }
 
@@ -134,7 +134,7 @@ Alternatives stack_changes(const Job& job) {
     if (stack.name == own.name) continue;
     Change change{
         fmt::format("use the stack {}{}", stack.name, stack.pauses > 0 ? "" : " (assumed costs)"),
-        {{"weight_sync.stack", json_string(stack.name)}}};
+        {{"weight_sync.stack", in_quotes(stack.name)}}};
     // The waits that the user has stated are the job's, and stay with another stack.
     if (own.costs[Work::drain] > 0 || own.costs[Work::offload] > 0) {
       change.set[0].second =
@@ -159,7 +159,7 @@ std::vector<Alternatives> option_changes(const Job& job) {
   if (options.extra_memory) all.push_back(cap_changes(*options.extra_memory));
   if (options.strategy != "auto") {
     all.push_back(bucket_changes(options.bucket));
-    all.push_back({{"use the strategy auto", {{"options.strategy", json_string("auto")}}}});
+    all.push_back({{"use the strategy auto", {{"options.strategy", in_quotes("auto")}}}});
   }
   return all;
 }
