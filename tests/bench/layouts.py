@@ -35,7 +35,7 @@ def full_size(folder: Path, targets: Targets) -> None:
     rows = []
 
     def note(what: str, result: Result, size: str) -> Result:
-        rows.append([what, f"{result.wall_s:.1f} s", f"{result.peak_bytes / 1e9:.2f} GB", size])
+        rows.append([what, f"{result.cpu_s:.1f} s", f"{result.peak_bytes / 1e9:.2f} GB", size])
         return result
 
     preset = note("`run`, from the presets", restitch("run", EXAMPLE), "")
@@ -49,16 +49,16 @@ def full_size(folder: Path, targets: Targets) -> None:
     for rank in ("0", "200"):
         exported = restitch("export", plan, "--rank", rank, "-o", str(export))
         note(f"`export --rank {rank}`", exported, megabytes(export))
-        targets.at_most(f"export --rank {rank} over verify", exported.wall_s / verify.wall_s, 2)
+        targets.at_most(f"export --rank {rank} over verify", exported.cpu_s / verify.cpu_s, 2)
         targets.at_most(f"bytes of rank {rank}", export.stat().st_size, 25e6)
     for what in ("two files", "a file for each rank"):
         if what != "two files":
             files = [split_by_rank(file) for file in files]
         result = note(f"`run`, from {what}", restitch("run", sync(*files)), megabytes(*files))
-        targets.at_most(f"seconds from {what}", result.wall_s, 20)
+        targets.at_most(f"seconds from {what}", result.cpu_s, 20)
         targets.at_most(f"memory from {what}", result.peak_bytes, 2e9)
         targets.at_most(f"time from {what}", result.json["time_s"] / preset.json["time_s"], 1.01)
-    print_table(["DeepSeek-V3, 128 GPUs a side", "Wall time", "Peak memory", "Files"], rows)
+    print_table(["DeepSeek-V3, 128 GPUs a side", "CPU time", "Peak memory", "Files"], rows)
 
 
 def every_pair(targets: Targets) -> None:
