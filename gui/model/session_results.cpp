@@ -65,7 +65,10 @@ void Session::drop_own_results() {
 
 void Session::list_results(const QString& activity, QStringList arguments,
                            const QByteArray& input) {
-  const auto folder = std::make_shared<QTemporaryDir>();
+  // A batch leaves a file for each point, and the window must not wait while they are removed.
+  const Folder folder(new QTemporaryDir, [](QTemporaryDir* spent) {
+    QThreadPool::globalInstance()->start([spent] { delete spent; });
+  });
   if (!folder->isValid()) return report("No temporary folder: " + folder->errorString(), 3);
   if (arguments.front() == "batch") arguments << "-o" << folder->filePath("out");
   const QString directory = path_.isEmpty() ? "" : QFileInfo(path_).absolutePath();

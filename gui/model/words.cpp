@@ -30,6 +30,7 @@ QString change_text(double now, double before) {
   if (before <= 0) return "new";
   if (now >= 2 * before) return ratio_text(now, before);
   const double percent = 100 * std::abs(now - before) / before;
+  if (percent < 0.05) return "<0.1%";
   return (now > before ? "+" : "−") + QString::number(percent, 'f', percent < 10 ? 1 : 0) + '%';
 }
 

@@ -78,6 +78,7 @@ void ResultsView::draw_summary(Scene& scene, QRectF& area) {
       file.isEmpty() ? QFileInfo(session().name()).completeBaseName() : QFileInfo(file).fileName();
   QStringList facts{results.advice ? count_text(std::ssize(results.rows) - 1, "change")
                                    : count_text(std::ssize(results.rows), "point")};
+  if (results.advice && results.rows.size() == 1) facts = {"no change that was tried helps"};
   if (results.misfits > 0)
     facts << count_text(results.misfits, {}) + (results.misfits == 1 ? " does" : " do") +
                  " not fit";
