@@ -1,10 +1,11 @@
 """Host work measured on this machine's CPUs, which should be idle. It needs RESTITCH_PYTHON.
 
 A stack that is fitted to one run of the plain loop must predict the others. The Python runtime's
-own costs are those of the stack `restitch`.
+own costs are those of the stack `restitch`. The argument `loop` or `runtime` runs only that part.
 """
 
 import statistics
+import sys
 import tempfile
 
 from cpu_harness import llama, measure, scenario, tensors_of
@@ -59,6 +60,8 @@ def runtime() -> None:
 
 if __name__ == "__main__":
     missed = Targets()
-    plain_loop(missed)
-    runtime()
+    if "runtime" not in sys.argv:
+        plain_loop(missed)
+    if "loop" not in sys.argv:
+        runtime()
     missed.finish()

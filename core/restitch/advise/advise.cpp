@@ -103,11 +103,14 @@ class Adviser {
       const ProgressStep step("the scenario as it is", 0);
       advice_.baseline = reporter_(job);
     }
-    const Index effort = advice_.baseline.operations + std::ssize(job->workload().tensors);
+    const Index effort = advice_.baseline.operations + 2 * std::ssize(job->workload().tensors);
     simulations_ =
         std::max(layouts.empty() ? 1 : fewest_layouts_to_simulate, effort_for_each_kind / effort);
     if (layouts.empty()) {
-      add_best(weigh(seatings_of(*job, {}, simulations_ + 1)));
+      // A large job is not simulated again for a seating whose floor is no lower.
+      const bool is_large = simulations_ < fewest_layouts_to_simulate;
+      add_best(weigh(seatings_of(*job, {}, simulations_ + 1), false,
+                     is_large ? least_seconds(*job) * (1 - least_gain) : unlimited));
     } else {
       weigh_degrees(layouts, seats);
     }
@@ -141,7 +144,8 @@ class Adviser {
 
   /// The gains among the changes, best first. With `must_fit` a change has to fit even where the
   /// scenario does not.
-  Results weigh(const Alternatives& changes, bool must_fit = false) {
+  Results weigh(const Alternatives& changes, bool must_fit = false,
+                double highest_bound = unlimited) {
     ++kind_;
     must_fit = must_fit || advice_.baseline.fits;
     std::multimap<double, const Change*> bounded;
@@ -165,6 +169,7 @@ class Adviser {
     for (const auto& [bound, change] : bounded) {
       const double to_beat = seconds_to_shorten(
           results.size() < most_results ? advice_.baseline : results.front().report);
+      if (bound > highest_bound) break;
       if (bound > to_beat * (1 - least_gain) && (tried > 0 || bound > to_beat)) break;
       if (tried == simulations_ ||
           (tried >= fewest_layouts_to_simulate && operations > effort_for_each_kind)) {
