@@ -4,7 +4,6 @@ A stack that is fitted to one run of the plain loop must predict the others. The
 own costs are those of the stack `restitch`. The argument `loop` or `runtime` runs only that part.
 """
 
-import statistics
 import sys
 import tempfile
 
@@ -54,7 +53,7 @@ def runtime() -> None:
     tensors = [len(tensors_of(job["weight_sync"]["model"])) for job in jobs]
     load = (host[1] - host[0]) / (tensors[1] - tensors[0])
     # All ranks meet twice.
-    hop = statistics.mean(host[j] / (2 * 2 * sizes[j][1]) for j in (0, 2))
+    hop = min(host[j] / (2 * 2 * sizes[j][1]) for j in (0, 2))
     print(f"load: {1e6 * load:.2g} us; hop: {1e6 * hop:.0f} us\n")
 
 
