@@ -4,7 +4,7 @@
 
 namespace restitch::sim {
 
-Driver best_driver() { return Driver::estimate; }
+Driver best_driver() { return Driver::own; }
 
 std::unique_ptr<Network> make_simgrid_network(const Topology& /*topology*/, double /*precision*/,
                                               Driver /*driver*/) {

@@ -7,11 +7,11 @@
 
 namespace restitch::sim {
 
-/// How flows are handed to SimGrid. The first two give the same times.
+/// How flows are handed to SimGrid. All give the same times.
 enum class Driver : std::uint8_t {
   documented,  // a Comm for each flow; in 3.32 each completion scans all unfinished Comms
   fast,        // one Comm, restarted, whose actions are collected from the model; undocumented
-  estimate,    // to the queue network instead
+  own,         // not at all: Restitch shares the links itself
 };
 
 /// The fastest driver that is known to work with the installed SimGrid.

@@ -1,14 +1,20 @@
 #include "sim/simulate.hpp"
 
+#include <boost/container_hash/hash.hpp>
+#include <map>
+
 #include "restitch/base/progress.hpp"
 #include "restitch/planner/strategy.hpp"
 #include "restitch/program/groups.hpp"
 #include "sim/child.hpp"
-#include "sim/queue_network.hpp"
+#include "sim/max_min_network.hpp"
 #include "sim/replay.hpp"
 
 namespace restitch::sim {
 namespace {
+
+/// Beyond this SimGrid takes tens of seconds, for the same times as our own solver.
+constexpr std::size_t most_operations_for_simgrid = 50'000;
 
 /// A picosecond, or for very long runs the least that a double can still tell apart.
 double clock_precision(const Job& job, const Schedule& schedule) {
@@ -43,14 +49,8 @@ std::vector<Span> spans_of_origins(std::span<const Span> parts, const program::G
   return spans;
 }
 
-}  // namespace
-
-Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
-  const program::Groups groups = program::Groups::to_time(job, schedule);
-  const Schedule& issued = groups.schedule();
-  Trace trace{.origin = origin_of(driver)};
+std::vector<Span> run_in_simgrid(const Job& job, const Schedule& issued, Driver driver) {
   const std::size_t count = issued.operations.size();
-  if (count == 0) return trace;
   const SharedMemory counter(sizeof(std::atomic<int>));
   const SharedMemory results(count * sizeof(Span));
   std::atomic<int>& started = *new (counter.data()) std::atomic<int>(0);
@@ -59,32 +59,67 @@ Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
       [&] {
         // Never destroyed: SimGrid's own clean-up is slow, and the process is about to end.
         static Network* const network =
-            (driver == Driver::estimate
-                 ? make_queue_network(job.topology)
-                 : make_simgrid_network(job.topology, clock_precision(job, issued), driver))
-                .release();
+            make_simgrid_network(job.topology, clock_precision(job, issued), driver).release();
         replay(job, issued, *network, spans, started);
       },
       [&] { report_progress("simulating", started.load() / static_cast<double>(count)); });
+  return {spans.begin(), spans.end()};
+}
+
+std::vector<Span> run_in_own_solver(const Job& job, const Schedule& issued) {
+  std::vector<Span> spans(issued.operations.size());
+  std::atomic<int> started = 0;
+  const auto tick = [&] {
+    report_progress("simulating", started.load() / static_cast<double>(spans.size()));
+  };
+  replay(job, issued, *make_max_min_network(job.topology, clock_precision(job, issued), tick),
+         spans, started);
+  return spans;
+}
+
+std::size_t fingerprint(const Schedule& schedule) {
+  std::size_t hash = 0;
+  const auto add = [&](auto... numbers) { (boost::hash_combine(hash, numbers), ...); };
+  for (const Operation& op : schedule.operations)
+    add(op.round, op.lane, op.range.begin, op.range.end, op.from.rank, op.to[0].rank);
+  for (const Wait& wait : schedule.waits)
+    add(wait.rank, wait.round, wait.lane, wait.on_lane, wait.on_round);
+  return hash;
+}
+
+}  // namespace
+
+Trace simulate(const Job& job, const Schedule& schedule, Driver driver) {
+  const program::Groups groups = program::Groups::to_time(job, schedule);
+  const Schedule& issued = groups.schedule();
+  Trace trace{.origin = origin_of()};
+  if (issued.operations.empty()) return trace;
+  const std::vector<Span> spans =
+      driver == Driver::own || issued.operations.size() > most_operations_for_simgrid
+          ? run_in_own_solver(job, issued)
+          : run_in_simgrid(job, issued, driver);
   trace.spans = spans_of_origins(spans, groups, schedule.operations.size());
   trace.seconds = std::ranges::max(trace.spans, {}, &Span::end).end;
-  // A plan that meets the floor exactly must not seem to beat it by the clock's rounding.
-  if (trace.seconds < job.floor.seconds && trace.seconds > job.floor.seconds * (1 - 1e-9))
-    trace.seconds = job.floor.seconds;
+  // A plan that meets a floor exactly must not seem to beat it by the clock's rounding.
+  for (const double floor : {job.floor.seconds, job.effective_floor.seconds}) {
+    if (trace.seconds < floor && trace.seconds > floor * (1 - 1e-9)) trace.seconds = floor;
+  }
   return trace;
 }
 
 Run run(JobPtr job, std::string_view strategy) {
-  // `auto` picks the first of the fastest candidates that it times, so that trace serves again.
-  std::optional<Trace> fastest;
-  const Job* whole = job.get();  // and not one of its waves
+  std::map<std::size_t, Trace> large;  // of candidates that SimGrid would not run again
+  const Job* whole = job.get();        // and not one of its waves
   Plan plan = make_plan(std::move(job), strategy, [&](const Job& timed, const Schedule& candidate) {
-    Trace trace = simulate(timed, candidate);
+    Trace trace = simulate(timed, candidate, Driver::own);
     const double seconds = trace.seconds;
-    if (&timed == whole && (!fastest || seconds < fastest->seconds)) fastest = std::move(trace);
+    if (&timed == whole && candidate.operations.size() > most_operations_for_simgrid)
+      large[fingerprint(candidate)] = std::move(trace);
     return seconds;
   });
-  Trace trace = fastest ? std::move(*fastest) : simulate(*plan.job, plan.schedule);
+  const auto known = large.find(fingerprint(plan.schedule));
+  Trace trace =
+      known != large.end() ? std::move(known->second) : simulate(*plan.job, plan.schedule);
   return {std::move(plan), std::move(trace)};
 }
 

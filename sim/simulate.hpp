@@ -8,13 +8,11 @@
 
 namespace restitch::sim {
 
-/// What a time from this driver is called.
-inline const char* origin_of(Driver driver = best_driver()) {
-  return driver == Driver::estimate ? "estimated" : "simulated";
-}
+/// What a time is called. A build without SimGrid has nothing to check its own solver against.
+inline const char* origin_of() { return best_driver() == Driver::own ? "estimated" : "simulated"; }
 
 /// Runs the groups of a verified schedule in SimGrid, in a forked child: SimGrid allows one
-/// simulation per process. Call it from a process with one thread. Throws BackendError.
+/// simulation per process. A large schedule goes to our own solver. Call it from a process with one thread. Throws BackendError.
 Trace simulate(const Job& job, const Schedule& schedule, Driver driver = best_driver());
 
 struct Run {

@@ -47,8 +47,6 @@ if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)
   add_dependencies(cli_tests restitch)
-  add_executable(bare_simgrid bench/bare_simgrid.cpp)
-  target_link_libraries(bare_simgrid PRIVATE restitch_sim)
 
   # Scripts exit with 77 where they lack a tool. The interpreter is chosen when the tests run.
   function(restitch_python_tests label interpreter)

@@ -34,14 +34,13 @@ TEST(PinnedTimes, AutoStaysNearIndependentFloors) {
   EXPECT_LE(sum / static_cast<double>(lines.size()), 1.015);
 }
 
-TEST(PinnedTimes, TheEstimateWithoutSimGridIsNearTheSimulation) {
+TEST(PinnedTimes, OurOwnSolverGivesSimGridsTimes) {
   for (const char* name : {"walkthrough", "models/llama-8b"}) {
     const auto example = std::ranges::find(examples(), name, &Example::name);
     const sim::Run run = sim::run(test::job_of(example->text), "auto");
-    const Trace estimate = sim::simulate(*run.plan.job, run.plan.schedule, sim::Driver::estimate);
-    EXPECT_EQ(estimate.origin, "estimated");
+    const Trace estimate = sim::simulate(*run.plan.job, run.plan.schedule, sim::Driver::own);
     EXPECT_GE(estimate.seconds, run.plan.job->floor.seconds);
-    EXPECT_NEAR(estimate.seconds / run.trace.seconds, 1, 0.15) << name;
+    EXPECT_NEAR(estimate.seconds / run.trace.seconds, 1, 1e-4) << name;
   }
 }
 

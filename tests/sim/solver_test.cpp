@@ -1,4 +1,4 @@
-// SimGrid against a max-min solver of the tests' own.
+// SimGrid and our own solver against the plainest max-min solver.
 
 #include <gmock/gmock.h>
 
@@ -77,7 +77,7 @@ class ProgressiveFilling : public sim::Network {
 
 class AgainstSolver : public testing::TestWithParam<const char*> {};
 
-TEST_P(AgainstSolver, BothDriversGiveItsTimesWithinTheBounds) {
+TEST_P(AgainstSolver, AllDriversGiveItsTimesWithinTheBounds) {
   for (unsigned seed = 0; seed < 25; ++seed) {
     SCOPED_TRACE(seed);
     const Plan plan = make_plan(job_of(random_scenario(seed, 100'000)), GetParam());
@@ -87,7 +87,7 @@ TEST_P(AgainstSolver, BothDriversGiveItsTimesWithinTheBounds) {
     std::atomic<int> started = 0;
     ProgressiveFilling solver(job.topology);
     sim::replay(job, issued, solver, wanted, started);
-    for (const sim::Driver driver : {sim::best_driver(), sim::Driver::documented}) {
+    for (const sim::Driver driver : {sim::best_driver(), sim::Driver::documented, sim::Driver::own}) {
       const Trace trace = sim::simulate(job, issued, driver);
       for (std::size_t id = 0; id < wanted.size(); ++id)
         ASSERT_NEAR(trace.spans[id].end, wanted[id].end, 1e-4 * trace.seconds) << id;

@@ -51,7 +51,12 @@ Index Demand::wire_bytes(const Stream& stream) const {
 
 Index Demand::needed_bytes() const {
   Index bytes = -gathered_bytes;
-  for (const Stream& stream : streams) bytes += wire_bytes(stream) * std::ssize(missing(stream));
+  for (const Stream& stream : streams) {
+    const auto served = std::ranges::count_if(
+        holders(stream), [&](const Holder& holder) { return needs(stream, holder.rank); });
+    bytes += wire_bytes(stream) *
+             (std::ssize(needers(stream)) - (format(stream).partial() ? 0 : served));
+  }
   return bytes;
 }
 

@@ -1,12 +1,11 @@
-// The floor is the worst of three bounds, each taken over GPUs, over NVLink domains and over pods:
+// The floor is the worst of three bounds, each taken over several kinds of unit: GPUs, those that
+// share a NIC, NVLink domains, pods, and pods that NVLink joins.
 //  - In: a unit takes in every value that it needs and cannot make from what it holds.
-//  - Out: a value (or term) that is needed elsewhere leaves one of the units that hold it. Which
-//  one
-//    is the planner's choice, so the worst set of units is found by max-flow.
+//  - Out: a value (or term) that is needed elsewhere leaves one of the units that hold it. The
+//    planner chooses which, so the worst set of units is found by max-flow.
 //  - Volume: reducing k separate terms and spreading the result to n units takes k + n - 2
-//  crossings,
-//    which makes an all-reduce twice an all-gather. A switch that reduces escapes this between
-//    GPUs.
+//    crossings, which makes an all-reduce twice an all-gather. A switch that reduces escapes this
+//    between GPUs.
 
 #include "restitch/demand/floor.hpp"
 
@@ -23,6 +22,7 @@
 #include "restitch/base/text.hpp"
 #include "restitch/cluster/graph.hpp"
 #include "restitch/demand/site_floor.hpp"
+#include "restitch/demand/unlisted.hpp"
 
 namespace restitch {
 namespace {
@@ -33,13 +33,13 @@ using Units = std::vector<int>;  // ascending
 struct CutLevel {
   std::string noun;
   std::function<int(Rank)> unit_of;
-  Device::Kind outermost;
+  std::vector<Device::Kind> inside;
   bool volume_bound = true;
 };
 
 std::map<int, double> unit_bandwidths(const ClusterGraph& graph, const CutLevel& level) {
   const auto unit = [&](std::size_t vertex) {
-    return graph[vertex].kind <= level.outermost ? level.unit_of(graph[vertex].rank) : -1;
+    return std::ranges::count(level.inside, graph[vertex].kind) > 0 ? level.unit_of(graph[vertex].rank) : -1;
   };
   std::map<int, double> bandwidths;  // links are symmetric, so this serves both directions
   for (const auto edge : boost::make_iterator_range(boost::edges(graph))) {
@@ -94,20 +94,22 @@ UnitTraffic unit_traffic(const Demand& demand, const CutLevel& level) {
   }
 
   UnitTraffic traffic;
-  std::vector<Index> in;
+  std::vector<Index> needed(needing.size());  // by all units of a set, before what they hold
+  std::vector<std::vector<Index>> out(held.size());
   for (const Stream& stream : demand.streams) {
     const HeldBy& from = held[stream.holders];
     const Units& to = needing[stream.needers];
     const Index bytes = demand.wire_bytes(stream);
-    Index crossings = 0;
-    for (const int unit : to) {
-      if (std::ranges::binary_search(from.complete, unit)) continue;
-      if (unit >= std::ssize(in)) in.resize(unit + 1);
-      in[unit] += bytes;
-      ++crossings;
+    needed[stream.needers] += bytes;
+    Index crossings = std::ssize(to);
+    for (const int unit : from.complete) {
+      if (!std::ranges::binary_search(to, unit)) continue;
+      traffic.in[unit] -= bytes;
+      --crossings;
     }
-    for (const Units& term : from.separate) {
-      if (!std::ranges::includes(term, to)) traffic.out[term] += bytes;
+    out[stream.holders].resize(from.separate.size());
+    for (std::size_t term = 0; term < from.separate.size(); ++term) {
+      if (!std::ranges::includes(from.separate[term], to)) out[stream.holders][term] += bytes;
     }
     if (from.separate.size() > 1) {
       const Index term_bytes = stream.range.size() * size_of(demand.format(stream).source);
@@ -117,8 +119,28 @@ UnitTraffic unit_traffic(const Demand& demand, const CutLevel& level) {
     }
     traffic.crossing += static_cast<double>(bytes) * static_cast<double>(crossings);
   }
-  for (int unit = 0; unit < std::ssize(in); ++unit) {
-    if (in[unit] > 0) traffic.in[unit] = in[unit];
+  for (std::size_t set = 0; set < needing.size(); ++set) {
+    for (const int unit : needing[set]) traffic.in[unit] += needed[set];
+  }
+  for (std::size_t set = 0; set < held.size(); ++set) {
+    for (std::size_t term = 0; term < out[set].size(); ++term) {
+      if (out[set][term] > 0) traffic.out[held[set].separate[term]] += out[set][term];
+    }
+  }
+  return traffic;
+}
+
+UnitTraffic all_to_all_traffic(const Collective& collective, const CutLevel& level) {
+  std::map<int, std::pair<Index, Index>> units;  // the ranks of each, and the bytes of their parts
+  for (Index i = 0; i < std::ssize(collective.ranks); ++i) {
+    auto& [ranks, bytes] = units[level.unit_of(collective.ranks[i])];
+    ++ranks;
+    bytes += all_to_all_bytes(collective, i);
+  }
+  UnitTraffic traffic;
+  for (const auto& [unit, sizes] : units) {
+    traffic.in[unit] = sizes.second * (std::ssize(collective.ranks) - sizes.first);
+    traffic.out[{unit}] = sizes.first * (collective.bytes - sizes.second);
   }
   return traffic;
 }
@@ -211,9 +233,71 @@ void raise_by_traffic(const UnitTraffic& traffic, std::map<int, double> bandwidt
   raise(all, "exchange", traffic.crossing);
 }
 
-void raise_floor(const Demand& demand, const ClusterGraph& graph, const CutLevel& level,
-                 Floor& floor) {
-  raise_by_traffic(unit_traffic(demand, level), unit_bandwidths(graph, level), level, "", floor);
+/// For each pod, the first of the pods that NVLink domains join it to.
+std::map<int, int> joined_pods(const Topology& topology, std::span<const Rank> ranks) {
+  std::map<int, int> first_of;
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    const int pod = topology.pod_of(ranks[i]);
+    const bool joined = i > 0 && topology.same_domain(ranks[i - 1], ranks[i]);
+    first_of.try_emplace(pod, joined ? first_of[topology.pod_of(ranks[i - 1])] : pod);
+  }
+  return first_of;
+}
+
+std::vector<CutLevel> cut_levels(const Topology& topology, std::span<const Rank> ranks) {
+  using enum Device::Kind;
+  const bool domains_are_nodes = topology.domains() == topology.node_of(topology.gpus() - 1) + 1;
+  const bool sums_cross = !topology.graph().in_switch_reduction;
+  std::vector<CutLevel> levels{{domains_are_nodes ? "node" : "NVLink domain",
+                                [&](Rank rank) { return topology.domain_of(rank); },
+                                {gpu, nvswitch, nic}},
+                               {"rank", [](Rank rank) { return rank; }, {gpu}, sums_cross}};
+  if (topology.shares_nics()) {
+    levels.push_back({"the ranks of NIC",
+                      [&](Rank rank) { return topology.port_of(rank); },
+                      {gpu, nic},
+                      sums_cross});
+  }
+  if (!topology.has_thin_spine()) return levels;
+  levels.push_back(
+      {"pod", [&](Rank rank) { return topology.pod_of(rank); }, {gpu, nvswitch, nic, leaf}});
+  if (domains_are_nodes) return levels;
+  levels.push_back({"the NVLink domains of pod",
+                    [&topology, first_of = joined_pods(topology, ranks)](Rank rank) {
+                      return first_of.at(topology.pod_of(rank));
+                    },
+                    {gpu, nvswitch, nic, leaf}});
+  return levels;
+}
+
+Floor floor_of_cuts(const Topology& topology, std::span<const Rank> ranks,
+                    const std::function<UnitTraffic(const CutLevel&)>& traffic_of) {
+  const ClusterGraph graph = make_graph(topology, ranks);
+  Floor floor{0, "nothing has to cross a link"};
+  for (const CutLevel& level : cut_levels(topology, ranks))
+    raise_by_traffic(traffic_of(level), unit_bandwidths(graph, level), level, "", floor);
+  return floor;
+}
+
+/// Lowers each link to what the pairs of ranks that can use it reach together.
+void apply_pair_caps(const Topology& topology, std::span<const Rank> ranks, LinkGraph& graph) {
+  std::map<int, double> in_domain, on_port;
+  for (const Rank rank : ranks) {
+    ++in_domain[topology.domain_of(rank)];
+    ++on_port[topology.port_of(rank)];
+  }
+  for (const Rank& rank : ranks) {
+    const double mates = in_domain[topology.domain_of(rank)];
+    const double strangers = static_cast<double>(ranks.size()) - mates;
+    // Under NCCL's defaults, any rank of the node may send through the port.
+    const double users = graph.nccl.defaults ? mates : on_port[topology.port_of(rank)];
+    Wire& nvlink = graph.gpus[rank].nvlink;
+    double& port = graph.ports[topology.port_of(rank)].bandwidth;
+    if (mates > 1 && !graph.nccl.defaults)
+      nvlink.bandwidth = std::min(nvlink.bandwidth, nvlink.pair_rate * (mates - 1));
+    if (strangers > 0)
+      port = std::min(port, topology.fastest_nic({&rank, 1}).pair_rate * users * strangers);
+  }
 }
 
 /// Each term leaves the host of one of its holders, and each value enters that of every needer.
@@ -238,33 +322,24 @@ UnitTraffic host_traffic(const Demand& demand, const Workload& workload, const C
 }  // namespace
 
 Floor find_floor(const Demand& demand, const Topology& topology, std::span<const Rank> ranks) {
-  const bool domains_are_nodes = topology.domains() == topology.node_of(topology.gpus() - 1) + 1;
-  const ClusterGraph graph = make_graph(topology, ranks);
-  Floor floor{0, "nothing has to cross a link"};
-  raise_floor(demand, graph,
-              {domains_are_nodes ? "node" : "NVLink domain",
-               [&](Rank rank) { return topology.domain_of(rank); }, Device::Kind::nic},
-              floor);
-  raise_floor(demand, graph,
-              {"rank", [](Rank rank) { return rank; }, Device::Kind::gpu,
-               !topology.graph().in_switch_reduction},
-              floor);
-  if (topology.has_thin_spine()) {
-    raise_floor(demand, graph,
-                {"pod", [&](Rank rank) { return topology.pod_of(rank); }, Device::Kind::leaf},
-                floor);
-  }
+  Floor floor = floor_of_cuts(topology, ranks,
+                              [&](const CutLevel& level) { return unit_traffic(demand, level); });
   raise_by_sites(demand, topology, ranks, floor);
   return floor;
 }
 
 Floor find_floor(const Demand& demand, const Topology& topology, const Workload& workload) {
+  if (is_unlisted(workload)) {
+    return floor_of_cuts(topology, workload.ranks, [&](const CutLevel& level) {
+      return all_to_all_traffic(*workload.collective, level);
+    });
+  }
   Floor floor = find_floor(demand, topology, workload.ranks);
   if (!workload.source_on_host && !workload.target_on_host) return floor;
   std::map<int, double> bandwidths;
   for (const Rank rank : workload.ranks)
     bandwidths[rank] = topology.graph().gpus[rank].pcie.bandwidth;
-  const CutLevel ranks{"rank", [](Rank rank) { return rank; }, Device::Kind::gpu, false};
+  const CutLevel ranks{"rank", [](Rank rank) { return rank; }, {Device::Kind::gpu}, false};
   raise_by_traffic(host_traffic(demand, workload, ranks), std::move(bandwidths), ranks,
                    " over PCIe", floor);
   return floor;
@@ -281,6 +356,8 @@ Floor find_effective_floor(const Demand& demand, const Topology& topology,
   for (LinkGraph::Port& port : graph.ports) port.bandwidth *= port.nic.efficiency;
   for (LinkGraph::Switch& each : graph.switches) derate(each.uplink);
   for (LinkGraph::Bridge& bridge : graph.bridges) derate(bridge.wire);
+  apply_pair_caps(topology, workload.ranks, graph);
+  graph.in_switch_reduction = false;
   return find_floor(demand, Topology(std::move(graph)), workload);
 }
 

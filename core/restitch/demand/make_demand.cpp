@@ -12,6 +12,7 @@
 #include "restitch/base/limits.hpp"
 #include "restitch/demand/demand.hpp"
 #include "restitch/demand/layout_classes.hpp"
+#include "restitch/demand/unlisted.hpp"
 
 namespace restitch {
 namespace {
@@ -138,6 +139,7 @@ struct LoosePiece {
 Demand make_demand(const Workload& workload) {
   Demand demand;
   demand.families = group_families(workload.tensors);
+  if (is_unlisted(workload)) return demand;
 
   Numbering<Format> formats;
   CellMembers<Holder> holders;

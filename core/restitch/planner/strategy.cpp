@@ -4,6 +4,7 @@
 
 #include "restitch/base/progress.hpp"
 #include "restitch/base/quantity.hpp"
+#include "restitch/demand/unlisted.hpp"
 #include "restitch/document/node.hpp"
 #include "restitch/planner/auto/search.hpp"
 #include "restitch/planner/baselines/baselines.hpp"
@@ -55,6 +56,13 @@ Plan make_plan(JobPtr job, std::string_view strategy, const Timer& timer) {
   Node word = scalar_node(std::string(strategy));
   word.path = "strategy";
   const int index = word.choice(names);
+  if (is_unlisted(job->workload()) &&
+      (index == 0 || !fixed_strategies(job->workload())[index - 1].predicts_only)) {
+    throw NotApplicable(fmt::format(
+        "an all-to-all on {} ranks has more than the limit of {} messages for a plan; the strategy "
+        "nccl predicts NCCL's own call at any size",
+        job->workload().ranks.size(), limits::pieces));
+  }
   report_progress("planning " + names[index], 0);
   Plan plan{std::move(job), names[index]};
   const Job& whole = *plan.job;
@@ -64,7 +72,7 @@ Plan make_plan(JobPtr job, std::string_view strategy, const Timer& timer) {
   };
   if (whole.workload().waves > 1) {
     plan.schedule = plan_in_waves(
-        whole, index == 0 ? auto_for_waves(timer, whole.workload().waves) : plan_fixed);
+        whole, index == 0 ? auto_for_waves(whole, timer) : plan_fixed);
   } else {
     plan.schedule = index == 0 ? plan_auto(whole, timer) : plan_fixed(whole);
   }

@@ -5,7 +5,9 @@
 #include <array>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/demand/unlisted.hpp"
 #include "restitch/pause/predict.hpp"
+#include "restitch/planner/collective/algorithms.hpp"
 #include "restitch/report/assumptions.hpp"
 #include "restitch/report/expectations.hpp"
 #include "restitch/tensor/collective.hpp"
@@ -162,6 +164,20 @@ void add_memory(const Plan& plan, Report& report) {
   }
 }
 
+void note_faster_library(const Plan& plan, Report& report) {
+  if (plan.strategy != "auto" || !plan.job->workload().collective) return;
+  try {
+    const auto nccl = std::ranges::find(collective::strategies(), "nccl", &Strategy::name);
+    const LibraryCall call = *nccl->plan(*plan.job, 1).library;
+    if (call.seconds * 1.01 >= report.time_s) return;
+    report.notes.push_back(fmt::format(
+        "NCCL's own call would be faster than these sends: {} with its {} (the strategy nccl)",
+        format_seconds(call.seconds), call.algorithm));
+  } catch (const NotApplicable&) {
+    return;  // NCCL is not predicted here, so there is nothing to say
+  }
+}
+
 }  // namespace
 
 Report make_report(const Plan& plan, const Trace& trace) {
@@ -173,7 +189,7 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .time_s = trace.seconds,
                 .floor_s = job.floor.seconds,
                 .floor_cause = job.floor.cause,
-                .needed_bytes = job.demand.needed_bytes(),
+                .needed_bytes = needed_bytes(job),
                 .operations = std::ssize(plan.schedule.operations),
                 .critical_path_s = split_critical_path(plan, trace),
                 .notes = job.workload().notes,
@@ -181,8 +197,13 @@ Report make_report(const Plan& plan, const Trace& trace) {
                 .model = job.workload().model};
   report.nccl_buffer_bytes = std::ranges::max(nccl_buffer_bytes(plan));
   report.timed_as_library = plan.schedule.timed_as_library;
-  report.effective_floor_s = job.effective_floor.seconds;
-  report.effective_floor_cause = job.effective_floor.cause;
+  // A library may add in the switch or pass a pair's cap. Then only the nominal floor bounds it.
+  const Floor& effective = report.timed_as_library && trace.seconds < job.effective_floor.seconds
+                               ? job.floor
+                               : job.effective_floor;
+  report.effective_floor_s = effective.seconds;
+  report.effective_floor_cause = effective.cause;
+  note_faster_library(plan, report);
   add_traffic(plan, report);
   add_memory(plan, report);
   if (const auto& collective = job.workload().collective;

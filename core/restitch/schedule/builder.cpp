@@ -57,10 +57,15 @@ Slot Builder::inbox(Rank rank, Range range) {
 std::vector<Range> Builder::lacking(Rank rank, Range range) const {
   const Demand& demand = job_.demand;
   const bool holds_anything = copies_locally_ && job_.footprints[rank].source_bytes > 0;
+  const std::span<const Stream> streams = demand.streams_in(range);
   std::vector<Range> runs;
+  if (!holds_anything && !streams.empty() && streams.front().needers == streams.back().needers) {
+    if (demand.needs(streams.front(), rank)) runs.push_back(range);
+    return runs;
+  }
   int needers = -1;
   bool needs = false;
-  for (const Stream& stream : demand.streams_in(range)) {
+  for (const Stream& stream : streams) {
     if (stream.needers != needers) needs = demand.needs(stream, rank);
     needers = stream.needers;
     if (!needs || (holds_anything && demand.has_value(stream, rank))) continue;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "restitch/demand/layout_classes.hpp"
+#include "restitch/demand/unlisted.hpp"
 #include "restitch/tensor/partition.hpp"
 #include "restitch/verify/checks.hpp"
 
@@ -91,6 +92,7 @@ void check_demand(const Job& job, Diagnostics& found) {
     found.emplace_back(error.what());
     return;
   }
+  if (is_unlisted(job.workload())) return;
   if (!families_cover_tensors(job)) {
     found.emplace_back("the families do not list each tensor once, beside its like");
     return;

@@ -2,6 +2,7 @@
 
 #include "restitch/base/limits.hpp"
 #include "restitch/demand/locate.hpp"
+#include "restitch/demand/unlisted.hpp"
 #include "restitch/schedule/plan.hpp"
 #include "restitch/verify/checks.hpp"
 
@@ -123,6 +124,8 @@ std::string fault_in_data(const Job& job, const Operation& operation) {
 void check_operations(const Job& job, const Schedule& schedule, Diagnostics& found) {
   if (schedule.library && schedule.operations.empty())
     found.emplace_back("the library call has no operation");
+  if (!schedule.library && is_unlisted(job.workload()))
+    found.emplace_back("an all-to-all of this size can only be a library call");
   const bool has_faults = job.topology.has_faults();
   std::vector<LinkId> links;
   for (int id = 0; id < std::ssize(schedule.operations) && found.size() < enough_diagnostics;

@@ -148,13 +148,16 @@ class SymbolicRun {
   void check_delivery(Rank rank, Range range) const {
     if (ranks_[rank].target_quantized)
       throw ValueFault{rank, range, "writes the target after it was quantised"};
-    int needers = -1;
-    for (const Stream& stream : job_.demand.streams_in(range)) {
-      if (stream.needers != needers && !job_.demand.needs(stream, rank)) {
+    // Streams are sorted by their needers, so one of each run says it all.
+    for (auto rest = job_.demand.streams_in(range); !rest.empty();) {
+      const Stream& stream = rest.front();
+      if (!job_.demand.needs(stream, rank)) {
         throw ValueFault{rank, intersect(stream.range, range),
                          "delivers what the target does not need"};
       }
-      needers = stream.needers;
+      rest = {std::ranges::partition_point(
+                  rest, [&](const Stream& other) { return other.needers == stream.needers; }),
+              rest.end()};
     }
   }
 

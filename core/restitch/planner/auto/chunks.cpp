@@ -31,8 +31,10 @@ Index fitting_size(const Job& job, Index bytes) {
 
 class ChunkCutter {
  public:
-  ChunkCutter(const Job& job, Index bytes) : job_(job), turns_(job.demand.needer_sets.size()) {
+  ChunkCutter(const Job& job, Index bytes, Index small_bytes)
+      : job_(job), turns_(job.demand.needer_sets.size()) {
     chunks_.bytes = fitting_size(job, bytes);
+    small_bytes_ = std::min(small_bytes, chunks_.bytes);
   }
 
   Chunks run() && {
@@ -40,7 +42,7 @@ class ChunkCutter {
     for (const Stream& stream : demand.streams) {
       std::vector<Rank> lacking = destinations(job_, stream);
       const Format& format = demand.format(stream);
-      if (!format.partial() && demand.wire_bytes(stream) <= 4 * chunks_.bytes) {
+      if (!format.partial() && demand.wire_bytes(stream) <= 4 * small_bytes_) {
         std::set<int> homes;
         for (const Holder& holder : demand.holders(stream))
           homes.insert(job_.topology.domain_of(holder.rank));
@@ -50,7 +52,7 @@ class ChunkCutter {
         // Gathering in one site what others need would take it over some links twice.
         if (remote.size() > 1 && job_.topology.sites_of(remote).size() == 1 &&
             (remote.size() == lacking.size() ||
-             (2 * demand.wire_bytes(stream) <= chunks_.bytes && !job_.workload().source_on_host))) {
+             (2 * demand.wire_bytes(stream) <= small_bytes_ && !job_.workload().source_on_host))) {
           extend_run(stream, receivers_of({remote.begin(), remote.end()}));
           lacking.resize(lacking.size() - remote.size());
         }
@@ -119,6 +121,7 @@ class ChunkCutter {
 
   const Job& job_;
   Chunks chunks_;
+  Index small_bytes_;
   std::vector<std::pair<double, Chunk>> keyed_;
   std::map<std::vector<Rank>, const Receivers*> known_;
   std::vector<int> turns_;
@@ -138,6 +141,10 @@ int travelling_size(const Format& format) {
   return size_of(format.partial() ? format.source : format.wire);
 }
 
-Chunks cut_chunks(const Job& job, Index bytes) { return ChunkCutter(job, bytes).run(); }
+Chunks cut_chunks(const Job& job, Index bytes) { return cut_chunks(job, bytes, bytes); }
+
+Chunks cut_chunks(const Job& job, Index bytes, Index small_bytes) {
+  return ChunkCutter(job, bytes, small_bytes).run();
+}
 
 }  // namespace restitch

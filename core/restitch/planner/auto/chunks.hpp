@@ -29,6 +29,8 @@ struct Chunks {
 /// Cuts what is lacking into chunks of at most `bytes`, of one size as far as possible: a round
 /// lasts as long as its largest message.
 Chunks cut_chunks(const Job& job, Index bytes);
+/// The same, where only streams of about `small_bytes` or less are gathered.
+Chunks cut_chunks(const Job& job, Index bytes, Index small_bytes);
 
 /// The ranks that routes must bring a stream to. A source on the host is not yet on any GPU.
 std::vector<Rank> destinations(const Job& job, const Stream& stream);

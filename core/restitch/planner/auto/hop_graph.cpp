@@ -41,7 +41,11 @@ int HopGraph::queue_for(Rank from, Rank to, int onward_lanes, bool to_host) {
 void HopGraph::add_route(const ChunkRoute& route) {
   const auto first_stop = static_cast<int>(stops_.size());
   const auto first_hop = static_cast<int>(hops_.size());
-  for (const Stop& stop : route.stops) stops_.push_back({.rank = stop.rank});
+  for (const Stop& stop : route.stops) {
+    stops_.push_back({.rank = stop.rank,
+                      .adds = stop.kind == Stop::Kind::sum &&
+                              topology_.memory_bandwidth(stop.rank) != unlimited});
+  }
   const auto chunk = static_cast<int>(first_hop_.size());
   first_hop_.push_back(first_hop);
   hops_.resize(hops_.size() + route.hops.size());
@@ -68,7 +72,8 @@ void HopGraph::add_route(const ChunkRoute& route) {
   }
   std::vector<int> depths(route.stops.size());
   for (const Hop& hop : route.hops) {
-    depths[hop.to] = std::max(depths[hop.to], depths[hop.from] + 1);
+    depths[hop.to] =
+        std::max(depths[hop.to], depths[hop.from] + (stops_[first_stop + hop.from].adds ? 2 : 1));
     depth_ = std::max(depth_, depths[hop.to]);
     if (stops_[first_stop + hop.from].inputs > 0) stops_[first_stop + hop.to].fed_by_others = true;
   }

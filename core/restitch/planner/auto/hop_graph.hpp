@@ -31,6 +31,8 @@ class HopGraph {
     int begun = 0;               // inputs that have a round
     ByLane onward{};             // the work of passing it on, in rounds
     bool fed_by_others = false;  // than sources; their hops wait for the first of those
+    /// Adding its terms takes time. It gets a round, lest the links wait for it in every round.
+    bool adds = false;
     int first_in = -1;
     int first_out = -1;
     int height = 0;  // the longest way on from here

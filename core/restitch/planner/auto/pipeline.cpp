@@ -6,60 +6,12 @@
 #include <set>
 
 #include "restitch/base/quantity.hpp"
+#include "restitch/planner/auto/emit.hpp"
 #include "restitch/planner/auto/mixed.hpp"
 #include "restitch/planner/auto/rounds.hpp"
-#include "restitch/planner/groups.hpp"
-#include "restitch/schedule/builder.hpp"
 
 namespace restitch {
 namespace {
-
-/// Moves each cut within a stream back to a multiple of 16 bytes: NCCL copies a message byte by
-/// byte unless it is so aligned. It comes last, so that routing and ordering see equal chunks.
-ChunkRoute with_aligned_cuts(const Demand& demand, ChunkRoute route) {
-  for (Stop& stop : route.stops) {
-    for (Index* cut : {&stop.range.begin, &stop.range.end}) {
-      if (*cut == demand.positions()) continue;
-      const Stream& stream = demand.streams_in({*cut, *cut + 1}).front();
-      *cut -= (*cut - stream.range.begin) % (16 / size_of(demand.format(stream).wire));
-    }
-  }
-  return route;
-}
-
-void emit_route(Builder& builder, const ChunkRoute& route, const std::vector<int>& rounds) {
-  std::vector<std::optional<Slot>> slots(route.stops.size());
-  std::vector<std::vector<Ready>> terms(route.stops.size());
-  const auto slot_of = [&](int index) {
-    const Stop& stop = route.stops[index];
-    std::optional<Slot>& slot = slots[index];
-    if (slot) return *slot;
-    if (stop.kind == Stop::Kind::source) slot = builder.source(stop.rank, stop.range);
-    if (stop.kind == Stop::Kind::inbox) slot = builder.inbox(stop.rank, stop.range);
-    if (stop.kind == Stop::Kind::relay) slot = builder.relay(stop.rank, stop.range);
-    if (slot) return *slot;
-    std::vector<Slot> own;
-    if (stop.adds_own_term) own.push_back(builder.source(stop.rank, stop.range));
-    const Ready sum = add_up(builder, own, std::move(terms[index]), stop.range);
-    return slot.emplace(stop.completes ? builder.complete(sum.round - 1, sum.slot, stop.delivers)
-                                       : sum.slot);
-  };
-  for (std::size_t h = 0; h < route.hops.size(); ++h) {
-    const Hop& hop = route.hops[h];
-    const Stop& to = route.stops[hop.to];
-    const Slot into =
-        to.kind == Stop::Kind::sum
-            ? terms[hop.to]
-                  .emplace_back(Ready{rounds[h] + 1, builder.partial(to.rank, to.range)})
-                  .slot
-            : slot_of(hop.to);
-    builder.send(rounds[h], slot_of(hop.from), into,
-                 intersect(route.stops[hop.from].range, to.range));
-  }
-  for (int index = 0; index < std::ssize(route.stops); ++index) {
-    if (route.stops[index].completes) slot_of(index);
-  }
-}
 
 /// Starts the shifts up to three latencies apart, and returns the rounds that this takes. A rank
 /// has no clock to wait for, but a signal to another site takes one latency.
@@ -80,6 +32,20 @@ int stagger_shifts(const Job& job, const Ways& ways, const Routes& routes, Build
   return std::min(ways.shifts(), starts) - 1;
 }
 
+/// Refuses a plan before it is routed.
+void require_few_enough_hops(const Job& job, const Chunks& chunks) {
+  Index hops = 0;
+  for (const Chunk& chunk : chunks.all) {
+    hops += job.demand.format(chunk.streams[0]).reduction.contributors - 1;
+    for (const std::vector<Rank>& ranks : *chunk.receivers) hops += std::ssize(ranks);
+  }
+  if (hops <= limits::operations) return;
+  throw NotApplicable(fmt::format(
+      "it would take {} messages on {} ranks, and the limit is {}; plan it on fewer ranks{}", hops,
+      job.workload().ranks.size(), limits::operations,
+      job.workload().collective ? ", or predict NCCL's own call with the strategy nccl" : ""));
+}
+
 }  // namespace
 
 Pace pace_of(const Job& job) {
@@ -88,28 +54,34 @@ Pace pace_of(const Job& job) {
   Pace pace;
   bool uses_network = false;
   std::map<int, double> bytes_by_ring;
+  std::vector<std::set<int>> domains_of_needers;
+  for (const std::vector<Rank>& needers : demand.needer_sets) {
+    std::set<int>& domains = domains_of_needers.emplace_back();
+    for (const Rank rank : needers) domains.insert(topology.domain_of(rank));
+  }
   for (const Stream& stream : demand.streams) {
-    const std::vector<Rank> lacking = destinations(job, stream);
-    if (lacking.empty()) continue;
     const int terms = demand.format(stream).reduction.contributors;
+    std::size_t lacking = demand.needers(stream).size();
     std::map<int, std::set<int>> terms_in;
-    for (const Holder& holder : demand.holders(stream))
+    for (const Holder& holder : demand.holders(stream)) {
       terms_in[topology.domain_of(holder.rank)].insert(holder.contributor);
-    int remote = 0;
-    for (std::size_t i = 0; i < lacking.size(); ++i) {
-      const int domain = topology.domain_of(lacking[i]);
-      if (i > 0 && domain == topology.domain_of(lacking[i - 1])) continue;
-      const auto local = terms_in.find(domain);
-      if (local == terms_in.end() || std::ssize(local->second) < terms) ++remote;
+      if (terms == 1 && !job.workload().source_on_host && demand.needs(stream, holder.rank))
+        --lacking;
     }
+    if (lacking == 0) continue;
+    const std::set<int>& domains = domains_of_needers[stream.needers];
+    const auto remote =
+        static_cast<int>(std::ssize(domains) - std::ranges::count_if(terms_in, [&](const auto& in) {
+                           return std::ssize(in.second) == terms && domains.contains(in.first);
+                         }));
     uses_network = uses_network || remote > 0;
     const int reduced_from =
         remote > 0 ? terms / static_cast<int>(terms_in.begin()->second.size()) : 0;
 
-    pace.passes_on = pace.passes_on || lacking.size() > 1 || terms > 1;
+    pace.passes_on = pace.passes_on || lacking > 1 || terms > 1;
     const double bytes =
         static_cast<double>(stream.range.size() * travelling_size(demand.format(stream))) *
-        static_cast<double>(lacking.size() + terms - 1);
+        static_cast<double>(lacking + terms - 1);
     pace.delivered_bytes += bytes;
     bytes_by_ring[std::max(remote, reduced_from)] += bytes;
   }
@@ -122,13 +94,14 @@ Pace pace_of(const Job& job) {
   const Wire wire = uses_network ? topology.fastest_nic(ranks) : topology.fastest_nvlink(ranks);
   pace.rate = wire.bandwidth * wire.efficiency;
   pace.round_overhead = wire.latency + topology.host().per_bucket + topology.host().per_message;
-  pace.horizon = job.floor.seconds / wire.efficiency;
+  pace.horizon = job.effective_floor.seconds;
   if (is_mixed(job)) pace_by_trial(job, pace);
   return pace;
 }
 
 Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const Chunks chunks = cut_chunks(job, tuning.chunk_bytes);
+  require_few_enough_hops(job, chunks);
   // A small job is not worth a detour to level its links.
   const double horizon =
       (pace.horizon + pace.round_overhead) * (tuning.spread == Spread::tree ? 2.5 : 1);
@@ -144,7 +117,7 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   int last_round = 0;
   for (std::size_t c = 0; c < routes.chunks.size(); ++c) {
     for (int& round : rounds[c]) round += first_round;
-    emit_route(builder, with_aligned_cuts(job.demand, routes.chunks[c]), rounds[c]);
+    emit_route(builder, job.demand, routes.chunks[c], rounds[c]);
     for (const int round : rounds[c]) last_round = std::max(last_round, round);
   }
   const char* shape = tuning.spread == Spread::tree   ? "trees"

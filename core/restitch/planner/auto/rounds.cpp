@@ -40,7 +40,7 @@ class RoundAssigner : HopGraph {
     for (std::size_t left = hops_.size(); left > 0; left -= finish_round()) {
       fill_round();
       // Ranks that wait for each other's backlog must not stall the plan.
-      ignore_backlog_ = placed_.empty();
+      ignore_backlog_ = placed_.empty() && being_added_.empty();
       if (ignore_backlog_) fill_round();
       ignore_backlog_ = false;
     }
@@ -290,6 +290,7 @@ class RoundAssigner : HopGraph {
     std::ranges::sort(placed_);
     placed_.erase(std::unique(placed_.begin(), placed_.end()), placed_.end());
     std::erase_if(placed_, [&](int id) { return hops_[id].round < 0; });
+    for (const int id : std::exchange(being_added_, {})) release(id);
     for (const int id : placed_) {
       const HopState& hop = hops_[id];
       queues_[queues_[hop.queue].pair].pair_fill = 0;
@@ -299,8 +300,13 @@ class RoundAssigner : HopGraph {
         links_[link].hops.clear();
       }
       if (--stops_[hop.to].missing > 0) continue;
-      for (int next = stops_[hop.to].first_out; next >= 0; next = hops_[next].next_out)
-        release(next);
+      for (int next = stops_[hop.to].first_out; next >= 0; next = hops_[next].next_out) {
+        if (stops_[hop.to].adds) {
+          being_added_.push_back(next);
+        } else {
+          release(next);
+        }
+      }
     }
     ++round_;
     ++search_;
@@ -317,6 +323,7 @@ class RoundAssigner : HopGraph {
   std::vector<std::vector<int>> held_;  // by rank and height: stops that wait to be passed on
   std::vector<LinkId> senders_;         // ports with ready hops
   std::vector<std::pair<int, int>> held_back_;  // first round and hop, latest first
+  std::vector<int> being_added_;                // hops whose sums are complete in the next round
   std::vector<int> urgent_;
   std::vector<int> placed_;
   std::vector<int> enqueue_later_;

@@ -5,7 +5,11 @@
 namespace restitch {
 namespace {
 
+// What one more hop in a row costs, in the unit of LinkPrices. The first two only break ties, and
+// the last outweighs all but a link that is nearly full.
 constexpr double local_depth_cost = 0.04;
+constexpr double network_depth_cost = 0.03;
+constexpr double shallow_depth_cost = 0.5;
 
 /// How many domains that hold a chunk are considered for each network hop.
 constexpr std::size_t seed_window = 8;
@@ -20,11 +24,14 @@ void visit_in_turn(const std::vector<Item>& items, int turn, Visit visit) {
 
 TreeGrower::TreeGrower(const Job& job, LinkPrices& prices, const Tuning& tuning)
     : nic_caps_pairs_(job.topology.fastest_nic(job.workload().ranks).pair_rate != unlimited),
+      thin_spine_(job.topology.has_thin_spine() && job.topology.sites() == 1),
       prices_(prices),
       spread_(tuning.spread),
       second_copies_(tuning.second_copies && spread_ != Spread::tree &&
                      tuning.nic_use == NicUse::all),
-      depth_cost_(spread_ == Spread::tree ? 0.5 : 0.03),
+      depth_cost_(spread_ == Spread::tree ? shallow_depth_cost : network_depth_cost),
+      fan_out_depth_cost_(spread_ == Spread::tree || tuning.periodic ? shallow_depth_cost
+                                                                     : local_depth_cost),
       job_ranks_(job.topology.domains()),
       domains_in_(job.topology.sites()),
       vertices_in_(job.topology.domains()),
@@ -61,11 +68,11 @@ int TreeGrower::add(Rank rank, int parent, bool wanted) {
 /// `to` may be -1, for a receiver that is yet to be chosen.
 TreeGrower::Exit TreeGrower::cheapest_in_domain(int domain, Rank to) const {
   Exit best;
-  const double per_hop = spread_ == Spread::tree ? depth_cost_ : local_depth_cost;
   visit_in_turn(vertices_in_[domain], turn_, [&](int index) {
     const Vertex& vertex = vertices_[index];
-    const double cost = prices_.nvlink(vertex.rank, out_) + per_hop * vertex.local_depth +
-                        depth_cost_ * vertex.depth + (to < 0 ? 0 : between(vertex.rank, to));
+    const double cost = prices_.nvlink(vertex.rank, out_) +
+                        fan_out_depth_cost_ * vertex.local_depth + depth_cost_ * vertex.depth +
+                        (to < 0 ? 0 : between(vertex.rank, to));
     if (cost < best.cost) best = {cost, index};
   });
   return best;
@@ -107,6 +114,11 @@ TreeGrower::Exit TreeGrower::cheapest_exit(const Site& site, Rank to) const {
 }
 
 Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) const {
+  return cheapest_entry(receivers, turn, [](Rank) { return 0.0; });
+}
+
+template <class WayIn>
+Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn, const WayIn& way_in) const {
   Rank best = receivers.front();
   double least = unlimited;
   const auto consider = [&](Rank rank, double cost) {
@@ -114,11 +126,11 @@ Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) co
   };
   // A receiver that takes the chunk from the network is spared a trip over its NVLink.
   visit_in_turn(receivers, turn, [&](Rank rank) {
-    consider(rank, prices_.nic(rank, in_) - prices_.nvlink(rank, in_));
+    consider(rank, way_in(rank) + prices_.nic(rank, in_) - prices_.nvlink(rank, in_));
   });
   if (least <= relay_cost_) return best;
   visit_in_turn(job_ranks_[domain_of_[receivers[0]]], turn, [&](Rank rank) {
-    consider(rank, prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost_);
+    consider(rank, way_in(rank) + prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost_);
   });
   return best;
 }
@@ -210,7 +222,8 @@ void TreeGrower::spread_within(const Site& site, int turn) {
       std::rotate(remote.begin(), dearest + 1, remote.end());
   }
   for (const std::vector<Rank>* ranks : remote) {
-    const Rank entry = cheapest_entry(*ranks, turn_);
+    // Under a thin spine, the NIC at which a chunk enters also chooses its uplinks.
+    const Rank entry = cheapest_entry(*ranks, turn_, [&](Rank rank) { return thin_spine_ ? cheapest_exit(site, rank).cost : 0; });
     send_over_network(cheapest_exit(site, entry), entry, std::ranges::binary_search(*ranks, entry));
     fan_out(*ranks);
   }

@@ -56,6 +56,9 @@ class TreeGrower {
   [[nodiscard]] double cheapest_nic(int domain, Direction direction) const;
   void cross(SiteTree::Edge edge, int turn);
 
+  /// `way_in(rank)` is what it costs to bring the chunk to the rank's NIC.
+  template <class WayIn>
+  Rank cheapest_entry(const std::vector<Rank>& receivers, int turn, const WayIn& way_in) const;
   int add(Rank rank, int parent, bool wanted);
   int send_over_network(const Exit& exit, Rank to, bool wanted);
   void fan_out(const std::vector<Rank>& receivers);
@@ -67,12 +70,14 @@ class TreeGrower {
   }
 
   bool nic_caps_pairs_;
+  bool thin_spine_;
   LinkPrices& prices_;
   Spread spread_;
   bool second_copies_;
   // In the unit of LinkPrices: what must be saved on links to justify one more message or hop.
   double relay_cost_ = 1e13;
   double depth_cost_;
+  double fan_out_depth_cost_;                 // of a hop within a domain
   std::vector<std::vector<Rank>> job_ranks_;  // by domain
   std::vector<int> domain_of_;
   std::vector<int> site_of_;                  // by rank

@@ -35,6 +35,7 @@ struct Tuning {
   bool second_copies = true;  // whether the network may relieve NVLink
   int idle_rounds = 2;        // see Builder::finish
   int shifts = 1;             // see Ways
+  bool periodic = false;      // see periodic.hpp; every hop of depth then costs a round
 
   auto operator<=>(const Tuning&) const = default;
 };

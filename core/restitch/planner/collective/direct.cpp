@@ -1,5 +1,6 @@
 // Every block goes straight between its owner and each other rank that it concerns.
 #include "restitch/planner/collective/algorithms.hpp"
+#include "restitch/planner/collective/group.hpp"
 #include "restitch/planner/collective/spread.hpp"
 #include "restitch/tensor/collective.hpp"
 
@@ -16,6 +17,12 @@ Schedule plan_direct(const Job& job, Index max_operations) {
   const int size = static_cast<int>(ranks.size());
   std::vector<int> place(job.topology.gpus());
   for (int i = 0; i < size; ++i) place[ranks[i]] = i;
+  // Distances in whole domains give every rank of a large all-to-all the same load in each round.
+  const bool by_domains = job.workload().collective->op == CollectiveOp::all_to_all &&
+                          size > 2 * direct_peers_per_round;
+  const int step =
+      by_domains ? static_cast<int>(domains_of(job.topology, ranks)[0].members.size()) : 1;
+  const int steps = static_cast<int>(ceil_div(size, step));
 
   std::vector<Block> blocks = blocks_of(job, ranks);
   std::erase_if(blocks, [](const Block& block) { return block.range.empty(); });
@@ -27,8 +34,8 @@ Schedule plan_direct(const Job& job, Index max_operations) {
       const Stream& stream = job.demand.streams_in(block.range).front();
       for (const Rank to : one_receiver ? job.demand.needers(stream) : ranks) {
         // In each round, every rank sends to the same distances, so no receiver is crowded.
-        const int distance = (place[to] - place[block.owner] + size - 1) % size;
-        result.move(distance / direct_peers_per_round, block.owner, to, block.range);
+        const int distance = (place[to] / step - place[block.owner] / step + steps - 1) % steps;
+        result.move(distance * step / direct_peers_per_round, block.owner, to, block.range);
       }
     }
     return result;

@@ -10,32 +10,47 @@ namespace restitch::collective {
 
 Exchange::Exchange(const Job& job, Index max_operations, int stride)
     : job_(job),
-      op_(job.workload().collective->op),
+      op_(job.workload().collective ? job.workload().collective->op : CollectiveOp::all_gather),
       stride_(stride),
       builder_(job, max_operations),
       sums_(job.topology.gpus()),
       values_(job.topology.gpus()) {}
 
 void Exchange::add(Spread spread, int start) {
-  if (spread.moves.empty()) return;
+  if (spread.moves.empty() && spread.scatter.empty()) return;
   std::ranges::stable_sort(spread.moves, {}, &Move::round);
   for (const Move& move : spread.moves) require_path(job_.topology, move.from, move.to);
   joint_ = op_ == CollectiveOp::all_reduce ? spread.joint : Range{};
+  if (op_ != CollectiveOp::reduce_scatter) {
+    for (const Block& block : spread.homes) home(block.owner, block.range);
+  }
   if (reduces(op_)) {
-    const int last = start + stride_ * spread.moves.back().round;
+    const int last = start + stride_ * (spread.moves.empty() ? 0 : spread.moves.back().round);
     for (const Move& move : std::views::reverse(spread.moves)) {
       fold(last - stride_ * move.round, move.to, move.from, move.range);
     }
     for (const Block& block : spread.origins) complete(last, block);
+    for (const Move& move : spread.scatter) {
+      if (move.from != move.to) pass(last - move.round, move.to, move.from, move.range);
+    }
     if (op_ != CollectiveOp::all_reduce) return;
     start = last + stride_;
+  }
+  for (const Move& move : spread.scatter) {
+    builder_.send(start + move.round, builder_.source(move.from, move.range),
+                  home(move.to, move.range), move.range);
   }
   for (const Move& move : spread.moves) pass(start + move.round, move.from, move.to, move.range);
 }
 
 Schedule Exchange::finish(std::string method) && {
   // One more buffer lets the lanes drift apart, where memory is not capped.
-  return std::move(builder_).finish(std::move(method), job_.options().extra_memory ? 0 : 1);
+  return std::move(*this).finish(std::move(method), job_.options().extra_memory ? 0 : 1);
+}
+
+Schedule Exchange::finish(std::string method, int idle_rounds) && {
+  sums_ = values_ = {};
+  return std::move(builder_).finish(std::move(method), idle_rounds);
 }
 
 std::vector<Exchange::Part> Exchange::cover(const Parts& parts, Range range) {
@@ -60,12 +75,13 @@ Slot Exchange::slot_of(const Part& part, Rank rank) {
 /// Where a rank is to keep values that it does not have yet.
 Slot Exchange::home(Rank rank, Range range) {
   Parts& values = values_[rank];
-  if (!joint_.empty()) {
-    if (const auto found = values.find(joint_.end); found != values.end())
-      return *found->second.slot;
-    range = joint_;
-  }
-  const bool needed = job_.demand.needs(job_.demand.streams_in(range).front(), rank);
+  if (const auto found = values.upper_bound(range.begin);
+      found != values.end() && found->second.range.contains(range))
+    return *found->second.slot;
+  if (!joint_.empty()) range = joint_;
+  const bool needed = std::ranges::any_of(job_.demand.streams_in(range), [&](const Stream& stream) {
+    return job_.demand.needs(stream, rank);
+  });
   const Slot slot = needed ? builder_.inbox(rank, range) : builder_.relay(rank, range);
   values[range.end] = {range, slot};
   return slot;

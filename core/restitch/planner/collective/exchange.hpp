@@ -21,6 +21,7 @@ class Exchange {
   /// Spreads have no positions in common.
   void add(Spread spread, int start);
   Schedule finish(std::string method) &&;
+  Schedule finish(std::string method, int idle_rounds) &&;
 
  private:
   struct Part {

@@ -5,6 +5,7 @@
 
 #include "restitch/planner/collective/algorithms.hpp"
 #include "restitch/planner/collective/group.hpp"
+#include "restitch/planner/collective/scatter_gather.hpp"
 #include "restitch/planner/collective/spread.hpp"
 #include "restitch/tensor/collective.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 
 /// A larger domain doubles its way to everyone, in far fewer messages.
 constexpr Index largest_direct_domain = 8;
+/// A message for every block and rank grows with the square of the ranks. Beyond so many, blocks
+/// travel in windows.
+constexpr Index most_ranks_with_single_blocks = 256;
 
 void share_in_domain(Spread& spread, int round, Rank from, const Domain& domain, Range range) {
   for (const Rank to : domain.members) spread.move(round, from, to, range);
@@ -187,6 +191,11 @@ Pipeline rail_relays(const Job& job, std::span<const Domain> domains, Index max_
 Schedule plan_hierarchical(const Job& job, Index max_operations) {
   const Collective& collective = *job.workload().collective;
   const CollectiveOp op = collective.op;
+  if ((op == CollectiveOp::all_gather || op == CollectiveOp::reduce_scatter) &&
+      std::ssize(collective.ranks) > most_ranks_with_single_blocks && collective.bytes > 0) {
+    return plan_scatter_gather(job, job.options().extra_memory.value_or(limits::total_bytes),
+                               max_operations);
+  }
   const std::vector<Domain> domains =
       domains_from(job.topology, job.workload().ranks, collective.root);
   const Pipeline pipeline = is_point_to_point(op) ? rail_relays(job, domains, max_operations)

@@ -30,22 +30,43 @@ class LoadCounter {
   void add(Rank from, Rank to, Index bytes) {
     if (from == to) load_.own_message = std::max(load_.own_message, bytes);
     if (from == to || bytes == 0) return;
-    load_.peers = std::max({load_.peers, ++peers_[2 * from], ++peers_[2 * to + 1]});
-    if (topology_.same_domain(from, to)) {
-      load_.nvlink_message = std::max(load_.nvlink_message, bytes);
-      cross(from, to, bytes);
-      return;
+    note_peers(2 * to + 1, 1, !topology_.same_domain(from, to));
+    send(from, to, {bytes, bytes, 1});
+    if (!topology_.same_domain(from, to)) link_bytes_[topology_.nic(to, Direction::in)] += bytes;
+  }
+
+  /// Every rank sends `bytes[i]` to `ranks[i]`. The routes to the ranks of one leaf differ only in
+  /// their last link, so a sender in another domain takes them all as one.
+  void add_all_to_all(std::span<const Rank> ranks, std::span<const Index> bytes) {
+    std::map<std::pair<int, int>, std::vector<int>> leaves;  // with the rail
+    for (int i = 0; i < std::ssize(ranks); ++i) {
+      if (bytes[i] > 0)
+        leaves[{topology_.leaf_of(ranks[i]), topology_.rail_of(ranks[i])}].push_back(i);
     }
-    load_.nic_message = std::max(load_.nic_message, bytes);
-    load_.nic_peers = std::max({load_.nic_peers, ++nic_peers_[2 * from], ++nic_peers_[2 * to + 1]});
-    // NCCL sends through the NIC of its node that is on the receiver's rail (PXN).
-    const auto found = on_rail_.find(rail_in_node(from, to));
-    const bool own_nic =
-        found == on_rail_.end() || topology_.rail_of(from) == topology_.rail_of(to);
-    const Rank relay = own_nic ? from : found->second;
-    collective::require_path(topology_, relay, to);
-    if (relay != from) cross(from, relay, bytes);
-    cross(relay, to, bytes);
+    for (const auto& [leaf, members] : leaves) {
+      Messages all{.count = static_cast<int>(members.size())};
+      std::vector<bool> near(topology_.domains());
+      for (const int i : members) {
+        all.bytes += bytes[i];
+        all.largest = std::max(all.largest, bytes[i]);
+        near[topology_.domain_of(ranks[i])] = true;
+      }
+      int far_senders = 0;
+      Rank far = 0;
+      for (const Rank from : ranks) {
+        if (near[topology_.domain_of(from)]) {
+          for (const int i : members) add(from, ranks[i], bytes[i]);
+        } else {
+          send(far = from, ranks[members[0]], all);
+          ++far_senders;
+        }
+      }
+      for (const int i : far_senders > 0 ? members : std::vector<int>()) {
+        collective::require_path(topology_, relay_for(far, ranks[i]), ranks[i]);
+        note_peers(2 * ranks[i] + 1, far_senders, true);
+        link_bytes_[topology_.nic(ranks[i], Direction::in)] += bytes[i] * far_senders;
+      }
+    }
   }
 
   SendRecvLoad total() {
@@ -59,6 +80,37 @@ class LoadCounter {
   }
 
  private:
+  struct Messages {
+    Index bytes = 0;
+    Index largest = 0;
+    int count = 0;
+  };
+
+  void note_peers(int end, int count, bool over_network) {
+    load_.peers = std::max(load_.peers, peers_[end] += count);
+    if (over_network) load_.nic_peers = std::max(load_.nic_peers, nic_peers_[end] += count);
+  }
+
+  /// NCCL sends through the NIC of its node that is on the receiver's rail (PXN).
+  [[nodiscard]] Rank relay_for(Rank from, Rank to) const {
+    const auto found = on_rail_.find(rail_in_node(from, to));
+    const bool own_nic =
+        found == on_rail_.end() || topology_.rail_of(from) == topology_.rail_of(to);
+    return own_nic ? from : found->second;
+  }
+
+  /// Counts all but the receiver's peers and its NIC.
+  void send(Rank from, Rank to, Messages messages) {
+    const bool over_network = !topology_.same_domain(from, to);
+    note_peers(2 * from, messages.count, over_network);
+    Index& largest = over_network ? load_.nic_message : load_.nvlink_message;
+    largest = std::max(largest, messages.largest);
+    const Rank relay = over_network ? relay_for(from, to) : from;
+    collective::require_path(topology_, relay, to);
+    if (relay != from) cross(from, relay, messages.bytes);
+    cross(relay, to, messages.bytes);
+  }
+
   [[nodiscard]] std::pair<int, int> rail_in_node(Rank node_mate, Rank rail_mate) const {
     return {topology_.node_of(node_mate), topology_.rail_of(rail_mate)};
   }
@@ -67,6 +119,7 @@ class LoadCounter {
     (topology_.same_domain(from, to) ? load_.nvlink_bytes : load_.network_bytes) += bytes;
     route_.clear();
     topology_.append_route(from, to, route_);
+    if (!topology_.same_domain(from, to)) route_.pop_back();
     for (const LinkId link : route_) link_bytes_[link] += bytes;
   }
 
@@ -88,6 +141,12 @@ SendRecvLoad send_recv_load(const Topology& topology, const Collective& collecti
     return torch_chunk({0, collective.bytes / element}, size, i).size() * element;
   };
   LoadCounter counter(topology, ranks);
+  if (collective.op == all_to_all) {
+    std::vector<Index> parts(size);
+    for (Index i = 0; i < size; ++i) parts[i] = part(i);
+    counter.add_all_to_all(ranks, parts);
+    return counter.total();
+  }
   for (Index i = 0; i < size; ++i) {
     if (collective.op == send_recv) {
       counter.add(ranks[i], ranks[(i + 1) % size], collective.bytes);
@@ -96,10 +155,8 @@ SendRecvLoad send_recv_load(const Topology& topology, const Collective& collecti
     } else if (collective.op == scatter) {
       counter.add(collective.root, ranks[i], part(i));
     } else {
-      for (Index j = 0; j < size; ++j) {
-        counter.add(ranks[i], ranks[j],
-                    collective.op == all_to_all ? part(j) : collective.counts[i][j] * element);
-      }
+      for (Index j = 0; j < size; ++j)
+        counter.add(ranks[i], ranks[j], collective.counts[i][j] * element);
     }
   }
   return counter.total();

@@ -32,6 +32,11 @@ struct Spread {
   std::vector<Move> moves;
   /// Where an all-reduce passes on in one message what came in several: the range of them all.
   Range joint;
+  /// Ranges that a rank keeps in one piece of memory, in however many messages they come.
+  std::vector<Block> homes;
+  /// Brings the origins to their owners from the ranks that hold them, in rounds below 0. In a
+  /// reduce-scatter it runs backwards too, to the ranks that need them.
+  std::vector<Move> scatter;
 
   /// Leaves out a move that carries nothing or goes nowhere.
   void move(int round, Rank from, Rank to, Range range) {
