@@ -109,7 +109,7 @@ void export_view(MainWindow& window, const Arguments& arguments) {
     session.compare_with_strategy(session.rival());
   }
   if (arguments.view == "results" && !session.results() &&
-             !session.scenario()->workload.collective) {
+      !session.scenario()->workload.collective) {
     session.advise({});
   }
   settle(session);

@@ -52,8 +52,9 @@ void draw_change_table(Scene& scene, QRectF area, const QString& title,
     QRectF row = cut_top(area, height);
     const QString change = change_text(item.a, item.b);
     QString tip = QString("%1: A %2, B %3, %4")
-                            .arg(item.name, item.format(item.a), item.format(item.b), change);
-    scene.spots.push_back({row, "change " + item.name, [text = std::move(tip)](QPointF) { return text; }});
+                      .arg(item.name, item.format(item.a), item.format(item.b), change);
+    scene.spots.push_back(
+        {row, "change " + item.name, [text = std::move(tip)](QPointF) { return text; }});
     const QColor color = item.a == item.b  ? theme().muted
                          : item.a < item.b ? theme().gain
                                            : theme().danger;

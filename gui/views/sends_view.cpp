@@ -109,7 +109,8 @@ void SendsView::draw(Scene& scene, QRectF area) {
   draw_trail_line(scene, area, {});
   if (trail && !trail->hops.empty()) {
     const HopGraph& finest = trail->graphs.front();
-    const bool fits = area.height() >= least_diagram_height && finest.group == 1 && finest.arrows.size() <= most_arrows_in_diagram &&
+    const bool fits = area.height() >= least_diagram_height && finest.group == 1 &&
+                      finest.arrows.size() <= most_arrows_in_diagram &&
                       diagram_fits(run, area.width());
     return fits ? draw_diagram(scene, area, run) : draw_hop_graph(scene, area, run, *trail);
   }
