@@ -28,6 +28,19 @@ class JsonCursor {
     sequence('[', ']', item);
   }
 
+  /// As `object`, but passes over one whose text is `last`. Keeps the text of any other there.
+  template <class Member>
+  void object_unless_repeated(std::string& last, const Member& member) {
+    peek();
+    const std::size_t begin = at_;
+    if (!last.empty() && text_.substr(begin).starts_with(last)) {
+      at_ += last.size();
+      return;
+    }
+    object(member);
+    last = text_.substr(begin, at_ - begin);
+  }
+
   /// Valid until the next string is read.
   std::string_view string();
   std::int64_t integer();

@@ -94,7 +94,8 @@ class RecordReader {
       } else if (key == "version") {
         read_version();
       } else if (key == "tensors") {
-        json_->object([&](std::string_view name) { read_declaration(tensor_number(name)); });
+        json_->object_unless_repeated(
+            last_table_, [&](std::string_view name) { read_declaration(tensor_number(name)); });
       } else if (key == "ranks") {
         json_->array([&] { read_rank(); });
       } else if (key == "origin") {
@@ -337,6 +338,7 @@ class RecordReader {
   }
 
   std::optional<JsonCursor> json_;
+  std::string last_table_;  // of tensors, which the files of a folder tend to repeat
   Numbers tensor_numbers_, name_numbers_, shape_numbers_, buffer_numbers_, tile_numbers_;
   std::pair<std::string, DType> last_dtype_{"float32", DType::float32};
   std::vector<Index> last_user_;                  // by buffer name: how many ranks came before
