@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -15,6 +16,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def blocks(page: Path, *languages: str) -> list[str]:
     found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     return [text for language, text in found if language in languages]
+
+
+def links(page: Path) -> list[tuple[Path, str]]:
+    """The file and the anchor, which may be empty, of each link within the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page: Path) -> list[str]:
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def nccl_log(collective: str) -> str:
@@ -39,7 +52,8 @@ class Docs(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.folder / "scenarios").symlink_to(ROOT / "scenarios")
-        (self.folder / "job.yaml").write_text((ROOT / "scenarios/walkthrough.yaml").read_text())
+        for name, example in [("job", "walkthrough"), ("sync", "models/llama-8b")]:
+            shutil.copy(ROOT / f"scenarios/{example}.yaml", self.folder / f"{name}.yaml")
         for name, op in [("all_reduce",) * 2, ("alltoall",) * 2, ("old", "all_gather")]:
             (self.folder / f"{name}.log").write_text(nccl_log(op))
 
@@ -54,6 +68,7 @@ class Docs(unittest.TestCase):
     def test_commands_succeed(self) -> None:
         lines = [line for p in PAGES for text in blocks(p, "sh") for line in text.splitlines()]
         commands = [line for line in lines if line.startswith("restitch ")]
+        commands += re.findall(r"`(restitch \w+ models/[^`]*)`", PAGES[0].read_text())
         self.assertGreater(len(commands), 10)
         for command in commands:
             self.shell(command)
@@ -80,8 +95,13 @@ class Docs(unittest.TestCase):
 
     def test_links_lead_somewhere(self) -> None:
         for page in PAGES:
-            for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+            for file, anchor in links(page):
+                self.assertTrue(file.exists(), f"{page.name}: {file}")
+                if anchor:
+                    self.assertIn(anchor, anchors(file), f"{page.name}: {file.name}")
+
+    def test_the_readme_leads_to_every_page(self) -> None:
+        self.assertEqual(set(PAGES[1:]) - {file for file, _ in links(PAGES[0])}, set())
 
 
 if __name__ == "__main__":
