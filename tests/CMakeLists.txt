@@ -46,7 +46,7 @@ endif()
 if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)
   restitch_tests(cli)
-  add_dependencies(cli_tests restitch)
+  add_dependencies(cli_tests restitch restitch-hw)
 
   # Scripts exit with 77 where they lack a tool. The interpreter is chosen when the tests run.
   function(restitch_python_tests label interpreter)

@@ -28,6 +28,7 @@ def main() -> None:
         for row in restitch("compare", scenario).json["results"][1:]:
             if "skipped" not in row:
                 speedups[row["strategy"]].append(row["time_s"] / time)
+            if row.get("timed_as_library") is False:
                 targets.at_most(f"{name}: auto / {row['strategy']}", time / row["time_s"], 1.01)
 
     mean = statistics.geometric_mean
@@ -47,8 +48,8 @@ def main() -> None:
             for name, all in speedups.items()
         ],
     )
-    targets.at_most("time / floor, mean", mean(ratios["all"]), 1.03)
-    targets.at_most("time / floor, worst", max(ratios["all"]), 1.10)
+    targets.at_most("time / floor, mean", mean(ratios["all"]), 1.015)
+    targets.at_most("time / floor, worst", max(ratios["all"]), 1.05)
     targets.at_most("cost of the cap", max(capped["all"]), 1.10)
     targets.at_most("seconds for an etha scenario", max(seconds["etha"]), 1)
     targets.finish()

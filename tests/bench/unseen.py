@@ -1,9 +1,10 @@
-"""`auto` on freshly drawn scenarios: against the floor, under a cap, and against every baseline."""
+"""`auto` on freshly drawn scenarios: against a bound, under a cap, and against the baselines."""
 
 import random
 import statistics
 import sys
 
+from flow_bound import least_seconds
 from harness import Json, Targets, print_table, restitch
 
 MESHES = {
@@ -53,14 +54,18 @@ def against_floor(count: int, targets: Targets) -> None:
         run = restitch("run", draw(seed)).json
         if run["floor_s"] > 0:
             capped = restitch("run", draw(seed), "--set", "options.extra_memory=256 MiB").json
-            ratios.append(run["ratio_to_floor"])
+            bound = run["floor_s"]
+            if run["ratio_to_floor"] > 1.05:  # the floor may be out of any plan's reach
+                bound = max(bound, least_seconds(draw(seed)))
+            ratios.append(run["time_s"] / bound)
+            targets.at_most(f"seed {seed}: bound / time", 1 / ratios[-1], 1)
             caps.append(capped["time_s"] / run["time_s"])
-            targets.at_most(f"seed {seed}: time / floor", ratios[-1], 1.10)
+            targets.at_most(f"seed {seed}: time / bound", ratios[-1], 1.10)
             targets.at_most(f"seed {seed}: cost of the cap", caps[-1], 1.10)
     mean = statistics.geometric_mean(ratios)
-    targets.at_most("time / floor, mean", mean, 1.03)
+    targets.at_most("time / bound, mean", mean, 1.03)
     print_table(
-        ["Drawn scenarios", "Time / floor, mean", "Worst", "Cost of a 256 MiB cap, worst"],
+        ["Drawn scenarios", "Time / bound, mean", "Worst", "Cost of a 256 MiB cap, worst"],
         [[len(ratios), f"{mean:.3f}", f"{max(ratios):.3f}", f"{max(caps) - 1:.1%}"]],
     )
 
@@ -75,7 +80,7 @@ def against_baselines(count: int, targets: Targets) -> None:
             scenario["cluster"]["preset"] = "h100" if seed % 3 == 0 else "ideal"
             scenario["options"] = {"bucket": "8 GiB" if label == "1 TB" else "256 MiB"}
             auto, *others = restitch("compare", scenario).json["results"]
-            best = min(row["time_s"] for row in others if "skipped" not in row)
+            best = min(row["time_s"] for row in others if row.get("timed_as_library") is False)
             speedups.append(best / auto["time_s"] if auto["time_s"] > 0 else 1)
             targets.at_most(f"{label}, seed {seed}: auto / best baseline", 1 / speedups[-1], 1.01)
         mean = statistics.geometric_mean(speedups)

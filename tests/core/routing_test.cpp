@@ -71,7 +71,7 @@ TEST(Ordering, PutsEachHopAfterItsInputsAndOverfillsNoLink) {
   const Tuning tuning{.chunk_bytes = 5'000'000, .chunks_per_round = 2};
   const Routes routes = routes_of(*job, tuning);
   const double round_seconds = 2 * 5e6 / 50e9;
-  const auto rounds = assign_rounds(*job, routes, round_seconds, tuning);
+  const auto rounds = assign_rounds(job->topology, routes, round_seconds, tuning);
   std::map<std::pair<int, LinkId>, double> busy;
   int last = 0;
   for (std::size_t c = 0; c < rounds.size(); ++c) {

@@ -4,11 +4,11 @@
 
 namespace restitch {
 
-HopGraph::HopGraph(const Job& job, const Ways& ways, const Routes& routes, double round_seconds)
-    : topology_(job.topology),
-      ways_(ways),
-      links_(ways.links().size()),
-      target_on_host_(job.workload().on_host(Side::target)),
+HopGraph::HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds)
+    : topology_(topology),
+      ways_(std::move(ways)),
+      links_(ways_.links().size()),
+      target_on_host_(target_on_host),
       round_seconds_(round_seconds) {
   for (const ChunkRoute& route : routes.chunks) add_route(route);
   first_hop_.push_back(static_cast<int>(hops_.size()));

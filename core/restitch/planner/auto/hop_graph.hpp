@@ -16,7 +16,9 @@ namespace restitch {
 /// takes.
 class HopGraph {
  protected:
-  HopGraph(const Job& job, const Ways& ways, const Routes& routes, double round_seconds);
+  HopGraph(const Topology& topology, const Routes& routes, double round_seconds)
+      : HopGraph(topology, Ways(topology), false, routes, round_seconds) {}
+  HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds);
 
   static constexpr double least_share = 1.0 / 256;  // bounds the messages of a step
   static constexpr int network_height = 4;          // an NVLink hop counts 1
@@ -78,7 +80,7 @@ class HopGraph {
   }
 
   const Topology& topology_;
-  const Ways& ways_;
+  Ways ways_;
   std::vector<StopState> stops_;
   std::vector<HopState> hops_;  // in the order of the routes
   std::vector<int> first_hop_;  // by chunk, with the total last

@@ -109,7 +109,7 @@ Schedule plan_pipeline(const Job& job, const Pace& pace, const Tuning& tuning) {
   const Ways ways(job, tuning);
   double round_seconds = static_cast<double>(chunks.bytes * tuning.chunks_per_round) / pace.rate;
   if (pace.mixed) round_seconds = fitting_round(ways, routes, chunks.bytes, round_seconds);
-  std::vector<std::vector<int>> rounds = assign_rounds(job, routes, round_seconds, tuning);
+  std::vector<std::vector<int>> rounds = order_hops(job, routes, round_seconds, tuning);
 
   Builder builder(job);
   if (job.workload().on_host(Side::source)) builder.leave_local_copies();

@@ -13,15 +13,14 @@ namespace {
 
 class RoundAssigner : HopGraph {
  public:
-  RoundAssigner(const Job& job, const Ways& ways, const Routes& routes, double round_seconds,
-                const Tuning& tuning)
-      : HopGraph(job, ways, routes, round_seconds),
+  RoundAssigner(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds, const Tuning& tuning)
+      : HopGraph(topology, std::move(ways), target_on_host, routes, round_seconds),
         backlog_limits_{static_cast<double>(tuning.backlog_rounds), 0.75 * tuning.backlog_rounds},
         in_order_(tuning.in_order),
         chunks_per_round_(static_cast<double>(routes.chunks.size()) * round_seconds /
                           std::max(round_seconds, routes.busiest_seconds)),
         window_(1 + static_cast<int>(chunks_per_round_ * (depth_ + tuning.backlog_rounds))),
-        backlogs_(job.topology.gpus()),
+        backlogs_(topology.gpus()),
         held_(backlogs_.size()) {
     if (in_order_) return;
     // Work that nothing waits for is spread out, lest it fill the NVLink rounds that others need.
@@ -36,7 +35,8 @@ class RoundAssigner : HopGraph {
     std::ranges::sort(held_back_, std::greater());
   }
 
-  std::vector<int> run() {
+  /// By chunk, then hop.
+  std::vector<std::vector<int>> run() {
     for (std::size_t left = hops_.size(); left > 0; left -= finish_round()) {
       fill_round();
       // Ranks that wait for each other's backlog must not stall the plan.
@@ -44,9 +44,8 @@ class RoundAssigner : HopGraph {
       if (ignore_backlog_) fill_round();
       ignore_backlog_ = false;
     }
-    std::vector<int> rounds;
-    rounds.reserve(hops_.size());
-    for (const HopState& hop : hops_) rounds.push_back(hop.round);
+    std::vector<std::vector<int>> rounds(first_hop_.size() - 1);
+    for (const HopState& hop : hops_) rounds[hop.chunk].push_back(hop.round);
     return rounds;
   }
 
@@ -334,17 +333,12 @@ class RoundAssigner : HopGraph {
 
 }  // namespace
 
-std::vector<std::vector<int>> assign_rounds(const Job& job, const Routes& routes,
-                                            double round_seconds, const Tuning& tuning) {
-  const Ways ways(job, tuning);
-  const std::vector<int> flat = RoundAssigner(job, ways, routes, round_seconds, tuning).run();
-  std::vector<std::vector<int>> rounds;
-  auto next = flat.begin();
-  for (const ChunkRoute& route : routes.chunks) {
-    rounds.emplace_back(next, next + std::ssize(route.hops));
-    next += std::ssize(route.hops);
-  }
-  return rounds;
+std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes, double round_seconds, const Tuning& tuning) {
+  return RoundAssigner(topology, Ways(topology), false, routes, round_seconds, tuning).run();
+}
+
+std::vector<std::vector<int>> order_hops(const Job& job, const Routes& routes, double round_seconds, const Tuning& tuning) {
+  return RoundAssigner(job.topology, Ways(job, tuning), job.workload().on_host(Side::target), routes, round_seconds, tuning).run();
 }
 
 }  // namespace restitch

@@ -12,12 +12,14 @@ bool is_on_the_network(const Topology& topology, Rank rank) {
 
 }  // namespace
 
-Ways::Ways(const Job& job, const Tuning& tuning)
-    : topology_(job.topology),
-      links_(topology_.links()),
-      shifts_(tuning.shifts),
-      shift_of_(topology_.gpus()),
-      bridges_(topology_.sites() * (topology_.sites() - 1)) {
+Ways::Ways(const Topology& topology)
+    : topology_(topology),
+      links_(topology.links()),
+      shift_of_(topology.gpus()),
+      bridges_(topology.sites() * (topology.sites() - 1)) {}
+
+Ways::Ways(const Job& job, const Tuning& tuning) : Ways(job.topology) {
+  shifts_ = tuning.shifts;
   if (shifts_ == 1) return;
   int live = 0;
   for (const Rank rank : job.workload().ranks) {

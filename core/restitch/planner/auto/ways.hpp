@@ -17,6 +17,8 @@ namespace restitch {
 /// From then on some send while others wait.
 class Ways {
  public:
+  /// With one shift.
+  explicit Ways(const Topology& topology);
   Ways(const Job& job, const Tuning& tuning);
 
   /// Every domain of the job needs a rank with a live NIC for each shift.
@@ -38,7 +40,7 @@ class Ways {
 
   const Topology& topology_;
   std::vector<Link> links_;
-  int shifts_;
+  int shifts_ = 1;
   std::vector<int> shift_of_;  // by rank
   int bridges_;
   LinkId to_shares_ = 0;
