@@ -4,7 +4,8 @@
 
 namespace restitch {
 
-HopGraph::HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds)
+HopGraph::HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes,
+                   double round_seconds)
     : topology_(topology),
       ways_(std::move(ways)),
       links_(ways_.links().size()),

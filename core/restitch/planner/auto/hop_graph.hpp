@@ -18,7 +18,8 @@ class HopGraph {
  protected:
   HopGraph(const Topology& topology, const Routes& routes, double round_seconds)
       : HopGraph(topology, Ways(topology), false, routes, round_seconds) {}
-  HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds);
+  HopGraph(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes,
+           double round_seconds);
 
   static constexpr double least_share = 1.0 / 256;  // bounds the messages of a step
   static constexpr int network_height = 4;          // an NVLink hop counts 1

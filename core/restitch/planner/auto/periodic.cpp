@@ -76,9 +76,12 @@ Schedule plan_periodic(const Job& job, const Pattern& pattern, int periods, int 
       emit_route(builder, job.demand, slice_of(route, slices, slice), rounds);
     }
   }
+  const auto counted = [](Index count, const char* noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
   return std::move(builder).finish(
-      fmt::format("{} routes, each in {} slices, in {} rounds", pattern.routes.size(), periods,
-                  periods + pattern.depth - 1),
+      fmt::format("{} with {} each, in {}", counted(std::ssize(pattern.routes), "route"),
+                  counted(periods, "slice"), counted(periods + pattern.depth - 1, "round")),
       idle_rounds);
 }
 

@@ -13,7 +13,8 @@ namespace {
 
 class RoundAssigner : HopGraph {
  public:
-  RoundAssigner(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes, double round_seconds, const Tuning& tuning)
+  RoundAssigner(const Topology& topology, Ways ways, bool target_on_host, const Routes& routes,
+                double round_seconds, const Tuning& tuning)
       : HopGraph(topology, std::move(ways), target_on_host, routes, round_seconds),
         backlog_limits_{static_cast<double>(tuning.backlog_rounds), 0.75 * tuning.backlog_rounds},
         in_order_(tuning.in_order),
@@ -333,12 +334,16 @@ class RoundAssigner : HopGraph {
 
 }  // namespace
 
-std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes, double round_seconds, const Tuning& tuning) {
+std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
+                                            double round_seconds, const Tuning& tuning) {
   return RoundAssigner(topology, Ways(topology), false, routes, round_seconds, tuning).run();
 }
 
-std::vector<std::vector<int>> order_hops(const Job& job, const Routes& routes, double round_seconds, const Tuning& tuning) {
-  return RoundAssigner(job.topology, Ways(job, tuning), job.workload().on_host(Side::target), routes, round_seconds, tuning).run();
+std::vector<std::vector<int>> order_hops(const Job& job, const Routes& routes, double round_seconds,
+                                         const Tuning& tuning) {
+  return RoundAssigner(job.topology, Ways(job, tuning), job.workload().on_host(Side::target),
+                       routes, round_seconds, tuning)
+      .run();
 }
 
 }  // namespace restitch

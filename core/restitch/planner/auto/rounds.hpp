@@ -13,11 +13,9 @@ inline constexpr double full_round = 1.025;  // chunks of nearly one size all fi
 /// on. The result is indexed by chunk, then hop.
 std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
                                             double round_seconds, const Tuning& tuning);
-/// The same in one shift, and with no target in host memory. It is defined in compat.
-std::vector<std::vector<int>> assign_rounds(const Topology& topology, const Routes& routes,
-                                            double round_seconds, const Tuning& tuning);
 
 /// The same for any job: with the tuning's shifts, and with PCIe where the target is on the host.
-std::vector<std::vector<int>> order_hops(const Job& job, const Routes& routes, double round_seconds, const Tuning& tuning);
+std::vector<std::vector<int>> order_hops(const Job& job, const Routes& routes, double round_seconds,
+                                         const Tuning& tuning);
 
 }  // namespace restitch

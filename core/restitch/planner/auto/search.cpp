@@ -78,8 +78,7 @@ class AutoSearch {
 
   void offer_scatter_gather() {
     const std::optional<Collective>& collective = job_.workload().collective;
-    if (pace_.mixed || job_.topology.has_faults() ||
-        pace_.longest_ring < least_domains_to_gather ||
+    if (pace_.mixed || job_.topology.has_faults() || pace_.longest_ring < least_domains_to_gather ||
         (collective && (has_root(collective->op) || is_point_to_point(collective->op))))
       return;
     attempt([&] {
@@ -87,7 +86,8 @@ class AutoSearch {
       Index scratch = candidates_.least_cap();
       for (int attempts = 0; attempts < 2; ++attempts) {
         Schedule schedule = collective::plan_scatter_gather(
-            job_, scratch, (candidates_.empty() ? limits::operations / 2 : most_fixed_operations) / waves_);
+            job_, scratch,
+            (candidates_.empty() ? limits::operations / 2 : most_fixed_operations) / waves_);
         const double share = candidates_.share_of_cap(schedule, false);
         if (share <= 1) return void(candidates_.offer(std::move(schedule)));
         scratch = static_cast<Index>(static_cast<double>(scratch) / share / 1.1);

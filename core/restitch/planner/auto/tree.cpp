@@ -118,7 +118,8 @@ Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn) co
 }
 
 template <class WayIn>
-Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn, const WayIn& way_in) const {
+Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn,
+                                const WayIn& way_in) const {
   Rank best = receivers.front();
   double least = unlimited;
   const auto consider = [&](Rank rank, double cost) {
@@ -130,7 +131,8 @@ Rank TreeGrower::cheapest_entry(const std::vector<Rank>& receivers, int turn, co
   });
   if (least <= relay_cost_) return best;
   visit_in_turn(job_ranks_[domain_of_[receivers[0]]], turn, [&](Rank rank) {
-    consider(rank, way_in(rank) + prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost_);
+    consider(rank,
+             way_in(rank) + prices_.nic(rank, in_) + prices_.nvlink(rank, out_) + relay_cost_);
   });
   return best;
 }
@@ -223,7 +225,8 @@ void TreeGrower::spread_within(const Site& site, int turn) {
   }
   for (const std::vector<Rank>* ranks : remote) {
     // Under a thin spine, the NIC at which a chunk enters also chooses its uplinks.
-    const Rank entry = cheapest_entry(*ranks, turn_, [&](Rank rank) { return thin_spine_ ? cheapest_exit(site, rank).cost : 0; });
+    const Rank entry = cheapest_entry(
+        *ranks, turn_, [&](Rank rank) { return thin_spine_ ? cheapest_exit(site, rank).cost : 0; });
     send_over_network(cheapest_exit(site, entry), entry, std::ranges::binary_search(*ranks, entry));
     fan_out(*ranks);
   }
