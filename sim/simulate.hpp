@@ -12,7 +12,8 @@ namespace restitch::sim {
 inline const char* origin_of() { return best_driver() == Driver::own ? "estimated" : "simulated"; }
 
 /// Runs the groups of a verified schedule in SimGrid, in a forked child: SimGrid allows one
-/// simulation per process. A large schedule goes to our own solver. Call it from a process with one thread. Throws BackendError.
+/// simulation per process. A large schedule goes to our own solver. Call it from a process with one
+/// thread. Throws BackendError.
 Trace simulate(const Job& job, const Schedule& schedule, Driver driver = best_driver());
 
 struct Run {

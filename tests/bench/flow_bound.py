@@ -8,9 +8,10 @@ couples the NVLink and NIC loads, which the floor bounds one cut at a time.
 import itertools
 from collections import defaultdict
 
-from harness import Json
 from scipy.optimize import linprog
 from scipy.sparse import coo_matrix
+
+from harness import Json
 
 GPUS_PER_NODE = 8
 Box = tuple[tuple[int, int], ...]
@@ -22,7 +23,7 @@ def cells(side: Json, shape: list[int]) -> dict[Box, frozenset[int]]:
     places = itertools.product(*map(range, side["mesh"]))
     for rank, place in enumerate(places, int(side["ranks"].split("-")[0])):
         box = [(0, size) for size in shape]
-        for index, parts, placement in zip(place, side["mesh"], side["placements"]):
+        for index, parts, placement in zip(place, side["mesh"], side["placements"], strict=True):
             if placement != "R":
                 begin, end = box[dim := int(placement[2])]
                 step = -((begin - end) // parts)
@@ -37,7 +38,7 @@ def gigabytes_by_class(job: Json) -> dict[tuple[frozenset[int], frozenset[int]],
         sides = (cells(job[side], tensor["shape"]).items() for side in ("source", "target"))
         for (held, holders), (needed, needers) in itertools.product(*sides):
             size = 2e-9 * tensor["count"]
-            for (a, b), (c, d) in zip(held, needed):
+            for (a, b), (c, d) in zip(held, needed, strict=True):
                 size *= max(0, min(b, d) - max(a, c))
             if size > 0 and needers - holders:
                 sizes[holders, needers - holders] += size
@@ -83,6 +84,6 @@ def least_seconds(scenario: Json) -> float:
             load = [term for kind in sizes for term in flows(kind, [wire], way, port, 1)]
             at_most([*load, ("time", -rate)], 0)
 
-    rows, cols, factors = zip(*entries)
+    rows, cols, factors = zip(*entries, strict=True)
     cost = [1] + [0] * (len(columns) - 1)
     return float(linprog(cost, A_ub=coo_matrix((factors, (rows, cols))), b_ub=limits).fun)

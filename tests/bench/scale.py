@@ -54,7 +54,10 @@ def main(only: str = "") -> None:
         run = restitch("run", scenario)
         ratio, gigabytes = run.json["ratio_to_floor"], run.peak_bytes / 1e9
         for what, value, limit in zip(
-            ("time / floor", "CPU seconds", "GB"), (ratio, run.cpu_s, gigabytes), limits
+            ("time / floor", "CPU seconds", "GB"),
+            (ratio, run.cpu_s, gigabytes),
+            limits,
+            strict=True,
         ):
             targets.at_most(f"{name}: {what}", value, limit)
         time = f"{run.json['time_s'] * 1e3:.4g} ms"

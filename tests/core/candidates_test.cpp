@@ -46,7 +46,8 @@ std::string chosen_of(const std::vector<Offered>& offers) {
 }
 
 TEST(Candidates, WithinOnePercentLeastMemoryWinsAndThenFewestRounds) {
-  EXPECT_EQ(chosen_of({{"fast", 1, 900, 5}, {"lean", 1.009, 100, 9}, {"slow", 1.011, 10, 1}}), "lean");
+  EXPECT_EQ(chosen_of({{"fast", 1, 900, 5}, {"lean", 1.009, 100, 9}, {"slow", 1.011, 10, 1}}),
+            "lean");
   EXPECT_EQ(chosen_of({{"lean", 1.009, 100, 9}, {"short", 1.008, 100, 4}, {"fast", 1, 900, 1}}),
             "short");
   EXPECT_EQ(chosen_of({{"lean", 1.009, 100, 9}, {"fast", 1, 900, 1}, {"faster", 0.995, 999, 1}}),

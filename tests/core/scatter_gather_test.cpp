@@ -40,7 +40,8 @@ TEST(ScatterGather, EachNicTakesInItsShardOnceAtAnyNumberOfReplicas) {
 
 TEST(ScatterGather, ARanksOperationsDoNotGrowWithTheReplicas) {
   const auto per_rank = [](int engines) {
-    return static_cast<double>(verified_gather(*engines_of_tp8(engines)).operations.size()) / engines;
+    return static_cast<double>(verified_gather(*engines_of_tp8(engines)).operations.size()) /
+           engines;
   };
   EXPECT_LT(per_rank(128), 1.5 * per_rank(16));
 }

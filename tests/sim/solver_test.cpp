@@ -87,7 +87,8 @@ TEST_P(AgainstSolver, AllDriversGiveItsTimesWithinTheBounds) {
     std::atomic<int> started = 0;
     ProgressiveFilling solver(job.topology);
     sim::replay(job, issued, solver, wanted, started);
-    for (const sim::Driver driver : {sim::best_driver(), sim::Driver::documented, sim::Driver::own}) {
+    for (const sim::Driver driver :
+         {sim::best_driver(), sim::Driver::documented, sim::Driver::own}) {
       const Trace trace = sim::simulate(job, issued, driver);
       for (std::size_t id = 0; id < wanted.size(); ++id)
         ASSERT_NEAR(trace.spans[id].end, wanted[id].end, 1e-4 * trace.seconds) << id;

@@ -39,7 +39,9 @@ struct CutLevel {
 
 std::map<int, double> unit_bandwidths(const ClusterGraph& graph, const CutLevel& level) {
   const auto unit = [&](std::size_t vertex) {
-    return std::ranges::count(level.inside, graph[vertex].kind) > 0 ? level.unit_of(graph[vertex].rank) : -1;
+    return std::ranges::count(level.inside, graph[vertex].kind) > 0
+               ? level.unit_of(graph[vertex].rank)
+               : -1;
   };
   std::map<int, double> bandwidths;  // links are symmetric, so this serves both directions
   for (const auto edge : boost::make_iterator_range(boost::edges(graph))) {

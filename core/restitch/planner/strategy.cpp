@@ -71,8 +71,7 @@ Plan make_plan(JobPtr job, std::string_view strategy, const Timer& timer) {
                               limits::operations);
   };
   if (whole.workload().waves > 1) {
-    plan.schedule = plan_in_waves(
-        whole, index == 0 ? auto_for_waves(whole, timer) : plan_fixed);
+    plan.schedule = plan_in_waves(whole, index == 0 ? auto_for_waves(whole, timer) : plan_fixed);
   } else {
     plan.schedule = index == 0 ? plan_auto(whole, timer) : plan_fixed(whole);
   }

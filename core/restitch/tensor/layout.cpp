@@ -26,7 +26,8 @@ std::vector<Layout::Cell> disjoint_cells(std::vector<Layout::Cell> distinct) {
     for (const int id : ids)
       tiles.insert(tiles.end(), distinct[id].tiles.begin(), distinct[id].tiles.end());
     std::ranges::sort(tiles, {}, [](Layout::TileRef t) { return std::pair{t.shard, t.tile}; });
-    if ((references += std::ssize(tiles)) <= limits::tiles) return true;
+    references += std::ssize(tiles);
+    if (references <= limits::tiles) return true;
     throw InputError(fmt::format(
         "overlapping pieces cut a tensor into more than the limit of {} tiles", limits::tiles));
   });

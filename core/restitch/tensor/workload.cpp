@@ -55,8 +55,8 @@ std::vector<Index> Workload::reserved_bytes(int gpus) const {
 
 bool Workload::repeats_source(int tensor) const {
   const Tensor& own = tensors[tensor];
-  while (--tensor >= 0 && tensors[tensor].name == own.name) {
-    const Holding& other = tensors[tensor].source;
+  for (int t = tensor - 1; t >= 0 && tensors[t].name == own.name; --t) {
+    const Holding& other = tensors[t].source;
     if (other.layout == own.source.layout && other.buffer_prefix == own.source.buffer_prefix)
       return true;
   }

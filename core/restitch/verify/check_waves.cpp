@@ -49,7 +49,7 @@ void check_waves(const Job& job, const Schedule& schedule, const Steps& steps, D
       if (phase > rank.phase) std::tie(rank.phase, rank.earlier) = std::pair(phase, rank.current);
       const auto own = static_cast<int>(operation.lane);
       bool ordered =
-          phase == rank.phase && !(quantizes && end == 0 && !rank.quantized.insert(phase).second);
+          phase == rank.phase && (!quantizes || end != 0 || rank.quantized.insert(phase).second);
       for (int lane = 0; lane < lane_count; ++lane) {
         const bool in_sequence = rank.earlier[lane] == step && !is_communication(operation.lane);
         ordered = ordered && (in_sequence || rank.earlier[lane] <= clocks[step][lane]);

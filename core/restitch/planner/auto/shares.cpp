@@ -13,14 +13,15 @@ constexpr int levelling_steps = 150;
 constexpr double last_steepness = 150;  // a link 2% below the busiest then costs a twentieth
 
 /// The seconds that one element of a route takes on a link, or of a pair's cap.
-struct Use {
+struct ResourceUse {
   int resource = 0;
   double seconds = 0;
 };
 
-std::vector<std::vector<Use>> uses_of(const Job& job, const Ways& ways, const Chunks& chunks,
-                                      const Routes& routes, int& resources) {
-  std::vector<std::vector<Use>> uses(chunks.all.size());
+std::vector<std::vector<ResourceUse>> uses_of(const Job& job, const Ways& ways,
+                                              const Chunks& chunks, const Routes& routes,
+                                              int& resources) {
+  std::vector<std::vector<ResourceUse>> uses(chunks.all.size());
   std::map<std::pair<Rank, Rank>, int> pairs;
   resources = static_cast<int>(ways.links().size());
   for (std::size_t c = 0; c < uses.size(); ++c) {
@@ -97,7 +98,7 @@ void resize(const Chunks& chunks, const std::vector<int>& siblings, std::vector<
 
 void level_shares(const Job& job, const Ways& ways, const Chunks& chunks, Routes& routes) {
   int resources = 0;
-  const std::vector<std::vector<Use>> uses = uses_of(job, ways, chunks, routes, resources);
+  const std::vector<std::vector<ResourceUse>> uses = uses_of(job, ways, chunks, routes, resources);
   const std::vector<std::vector<int>> streams = siblings_of(chunks);
   std::vector<double> elements;
   elements.reserve(chunks.all.size());
@@ -107,7 +108,7 @@ void level_shares(const Job& job, const Ways& ways, const Chunks& chunks, Routes
   for (int step = 1; step <= levelling_steps; ++step) {
     std::vector<double> prices(resources);
     for (std::size_t c = 0; c < uses.size(); ++c) {
-      for (const Use& use : uses[c]) prices[use.resource] += elements[c] * use.seconds;
+      for (const ResourceUse& use : uses[c]) prices[use.resource] += elements[c] * use.seconds;
     }
     const double busiest = std::ranges::max(prices);
     if (busiest < least) {
@@ -120,7 +121,7 @@ void level_shares(const Job& job, const Ways& ways, const Chunks& chunks, Routes
       double before = 0, after = 0;
       for (const int c : siblings) {
         double price = 0;
-        for (const Use& use : uses[c]) price += prices[use.resource] * use.seconds;
+        for (const ResourceUse& use : uses[c]) price += prices[use.resource] * use.seconds;
         before += elements[c];
         after += elements[c] *= std::pow(price, -1 / steepness);
       }

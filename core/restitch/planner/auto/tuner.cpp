@@ -16,7 +16,7 @@ constexpr double capped_effort_factor = 2;
 constexpr double first_hops = 25'000;  // keeps the first plan quick
 /// The loss to the floor that is worth the last of the effort. Less effort needs less, by squares.
 constexpr double loss_worth_all_effort = 0.12;
-constexpr double least_gain = 0.002;  // to go on in one direction
+constexpr double gain_to_go_on = 0.002;  // to go on in one direction
 
 // Chunks and rounds.
 constexpr double least_rounds = 32;  // one lost round then costs 3%
@@ -84,7 +84,7 @@ bool Tuner::offer(Tuning tuning) {
     tuning.chunk_bytes =
         affordable_chunk(shrink_margin * static_cast<double>(tuning.chunk_bytes) * shrink);
   }
-  return best_seconds_ < before * (1 - least_gain);
+  return best_seconds_ < before * (1 - gain_to_go_on);
 }
 
 bool Tuner::offer_variant(const Tuning& tuning) {

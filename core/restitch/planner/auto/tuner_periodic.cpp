@@ -13,7 +13,7 @@ namespace {
 
 constexpr double periodic_hops = 100'000;  // of one plan, unless a cap asks for more
 constexpr double least_periods = 8;
-constexpr int patterns_built = 4;
+constexpr int patterns_built = 8;
 /// While the first slice is under way some links already work, so each round of depth loses less
 /// than a whole one.
 constexpr double lost_per_round_of_depth = 0.6;
