@@ -1,6 +1,6 @@
 """`auto` against the effective floor on drawn jobs for real GPUs, and with a link 5% slower.
 
-Arguments: how many jobs, and the first seed.
+Arguments: how many jobs, and the first seed. The planner was tuned on the seeds below 100.
 """
 
 import copy
@@ -63,7 +63,7 @@ def with_slower_link(scenario: Json, seed: int) -> Json:
     return slower
 
 
-def main(count: int = 100, seed: int = 0) -> None:
+def main(count: int = 100, seed: int = 1000) -> None:
     targets = Targets()
     ratios: dict[str, list[float]] = {kind: [] for kind in [*KINDS, "all"]}
     seconds: dict[str, list[float]] = {kind: [] for kind in ratios}

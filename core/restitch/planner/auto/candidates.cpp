@@ -53,11 +53,15 @@ double Candidates::offer(Schedule schedule, bool binding) {
   const double seconds = timer_(job_, schedule);
   if (!is_outdone(seconds)) timed_.push_back({std::move(schedule), seconds, cost});
   best_seconds_ = std::min(best_seconds_, seconds);
-  slowest_choice_ = std::min(slowest_choice_, binding ? seconds : as_good * seconds);
-  std::erase_if(timed_, [&](const Timed& other) {
-    return other.seconds > slowest_choice_ || (other.seconds >= seconds && other.cost > cost);
-  });
+  std::erase_if(timed_,
+                [&](const Timed& other) { return other.seconds >= seconds && other.cost > cost; });
+  limit_to(binding ? seconds : as_good * seconds);
   return seconds;
+}
+
+void Candidates::limit_to(double seconds) {
+  slowest_choice_ = std::min(slowest_choice_, std::max(seconds, best_seconds_));
+  std::erase_if(timed_, [&](const Timed& other) { return other.seconds > slowest_choice_; });
 }
 
 std::optional<Schedule> Candidates::choose() && {

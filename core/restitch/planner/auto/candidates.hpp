@@ -34,6 +34,9 @@ class Candidates {
   /// the time or that estimate. Nothing slower than a `binding` candidate is chosen.
   double offer(Schedule schedule, bool binding = false);
 
+  /// Nothing slower is chosen, unless all are.
+  void limit_to(double seconds);
+
   [[nodiscard]] bool empty() const { return timed_.empty(); }
   [[nodiscard]] double best_seconds() const { return best_seconds_; }
   /// Empty where nothing was offered.

@@ -19,6 +19,7 @@ constexpr int least_domains_to_gather = 4;
 /// From so many operations on, the general planner is the dearer one.
 constexpr double large_plan = 100'000;
 constexpr Index most_fixed_operations = 400'000;  // a second of building
+constexpr std::size_t most_ranks_to_route = 128;
 constexpr double trivial_plan = 1000;
 
 class AutoSearch {
@@ -41,7 +42,11 @@ class AutoSearch {
 
     const bool fixed_first = collective && (large || collective->op == CollectiveOp::barrier);
     if (fixed_first) offer_fixed_strategies();
-    if ((!collective || collective->op != CollectiveOp::barrier) &&
+    // On many healthy ranks, routing a collective chunk by chunk is slow and loses to the rails.
+    const bool served = fixed_first && !candidates_.empty() && !job_.topology.has_faults() &&
+                        collective->ranks.size() > most_ranks_to_route &&
+                        !has_root(collective->op) && !is_point_to_point(collective->op);
+    if ((!collective || collective->op != CollectiveOp::barrier) && !served &&
         (candidates_.empty() || tuner_.is_worth(operations)))
       attempt([&] { tuner_.search(); });
     if (!large && !is_at_floor()) offer_scatter_gather();
@@ -101,10 +106,10 @@ class AutoSearch {
     Index messages = 0;
     for (const Stream& stream : job_.demand.streams)
       messages += std::ssize(job_.demand.needers(stream));
-    if (!collective && !candidates_.empty() &&
-        (messages * waves_ > most_fixed_operations ||
-         (is_at_floor() && tuner_.expected_operations() > trivial_plan)))
-      return;
+    if (!collective && !candidates_.empty() && messages * waves_ > most_fixed_operations) return;
+    // No baseline beats the floor, so none is 1% faster than what is within 1% of that.
+    if (!collective && is_at_floor() && tuner_.expected_operations() > trivial_plan)
+      return candidates_.limit_to(Candidates::as_good * job_.effective_floor.seconds);
     // An all-to-all has no smaller plan than one message for each of its streams.
     const Index room = std::max(most_fixed_operations, std::ssize(job_.demand.streams) * 5 / 4);
     for (const Strategy& strategy : fixed_strategies(job_.workload())) {

@@ -91,8 +91,11 @@ void fit_to_caps(const Job& job, Candidates& candidates, PeriodicOption& option)
 }  // namespace
 
 void Tuner::search_periodic() {
+  double built = 0;  // hops; the more has been spent, the more a plan must promise
   const auto promises = [&](const PeriodicOption& option) {
-    return predicted_seconds(option, pace_) * Candidates::as_good < candidates_.best_seconds();
+    return predicted_seconds(option, pace_) *
+               std::pow(Candidates::as_good, 1 + built / periodic_hops) <
+           candidates_.best_seconds();
   };
   const auto hops_of = [&](const Pattern& pattern, int periods) {
     return static_cast<double>(pattern.hops * periods * waves_);
@@ -111,7 +114,6 @@ void Tuner::search_periodic() {
   }
   std::ranges::stable_sort(options, {},
                            [&](const auto& option) { return predicted_seconds(option, pace_); });
-  double built = 0;
   for (PeriodicOption& option : options) {
     for (double excess = 2; excess > 1 && promises(option);) {
       const double hops = hops_of(option.pattern, option.periods);
