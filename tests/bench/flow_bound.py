@@ -7,6 +7,7 @@ couples the NVLink and NIC loads, which the floor bounds one cut at a time.
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 
 from scipy.optimize import linprog
 from scipy.sparse import coo_matrix
@@ -15,6 +16,8 @@ from harness import Json
 
 GPUS_PER_NODE = 8
 Box = tuple[tuple[int, int], ...]
+Kind = tuple[frozenset[int], frozenset[int]]  # the holders, and the needers that lack it
+Terms = list[tuple[object, float]]
 
 
 def cells(side: Json, shape: list[int]) -> dict[Box, frozenset[int]]:
@@ -32,8 +35,8 @@ def cells(side: Json, shape: list[int]) -> dict[Box, frozenset[int]]:
     return {box: frozenset(members) for box, members in ranks.items()}
 
 
-def gigabytes_by_class(job: Json) -> dict[tuple[frozenset[int], frozenset[int]], float]:
-    sizes: dict = defaultdict(float)
+def gigabytes_by_class(job: Json) -> dict[Kind, float]:
+    sizes: dict[Kind, float] = defaultdict(float)
     for tensor in job["tensors"]:
         sides = (cells(job[side], tensor["shape"]).items() for side in ("source", "target"))
         for (held, holders), (needed, needers) in itertools.product(*sides):
@@ -49,15 +52,17 @@ def least_seconds(scenario: Json) -> float:
     job, cluster = scenario["redistribute"], scenario["cluster"]
     ranks = range(1 + max(int(job[side]["ranks"].split("-")[1]) for side in ("source", "target")))
     nodes = [ranks[first : first + GPUS_PER_NODE] for first in ranks[::GPUS_PER_NODE]]
-    columns: dict = defaultdict(lambda: len(columns), time=0)
+    columns: dict[object, int] = defaultdict(lambda: len(columns), {"time": 0})
     entries: list[tuple[int, int, float]] = []
     limits: list[float] = []
 
-    def at_most(terms: list[tuple[object, float]], limit: float) -> None:
+    def at_most(terms: Terms, limit: float) -> None:
         entries.extend((len(limits), columns[name], factor) for name, factor in terms)
         limits.append(limit)
 
-    def flows(kind, wires, way, members, factor=-1.0) -> list:
+    def flows(
+        kind: Kind, wires: list[str], way: str, members: Iterable[int], factor: float = -1
+    ) -> Terms:
         return [((kind, wire, way, rank), factor) for wire in wires for rank in members]
 
     sizes = gigabytes_by_class(job)

@@ -4,6 +4,7 @@ An argument keeps only the rows whose names contain it.
 """
 
 import sys
+from collections.abc import Iterator
 
 from harness import Json, Targets, print_table, restitch
 
@@ -12,7 +13,7 @@ STAGES = [8, 8, 8, 8, 8, 7, 7, 7]
 MEGATRON = {"framework": "megatron", "pp": 8, "ep": 32, "etp": 1, "layers_per_stage": STAGES}
 SIZES = [1024, 2048, 4096]
 # A name, the model, both sides and the GPUs of a side; then the most time / floor, seconds and GB.
-SYNCS = [
+SYNCS: list[tuple[str, str, Json, Json, list[int], tuple[float, float, float]]] = [
     *(
         (f"{model}, FSDP2 to TP{tp}", model, FSDP, {"tp": tp}, SIZES, (1.15, 20, 2))
         for model in ("Llama-3.1-70B", "Llama-3.1-405B")
@@ -63,7 +64,7 @@ def main(only: str = "") -> None:
         time = f"{run.json['time_s'] * 1e3:.4g} ms"
         return [name, time, f"{ratio:.3f}", f"{run.cpu_s:.1f} s", f"{gigabytes:.2f} GB"]
 
-    def rows():
+    def rows() -> Iterator[list[str]]:
         for name, model, source, target, sizes, limits in SYNCS:
             for gpus in sizes:
                 if only in (full := f"{name}, {gpus} a side"):
