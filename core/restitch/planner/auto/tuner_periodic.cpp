@@ -39,7 +39,8 @@ std::vector<PeriodicOption> periodic_options(const Job& job, const Pace& pace, d
   std::vector<PeriodicOption> options;
   const auto seconds_of = [&](const auto& option) { return predicted_seconds(option, pace); };
   const double port_bytes = pace.horizon * pace.rate;
-  if (static_cast<double>(job.demand.streams.size()) * least_periods > hops || port_bytes == 0)
+  if (static_cast<double>(job.demand.streams.size()) * least_periods > hops ||
+      port_bytes < least_periods * Tuner::least_chunk_bytes)
     return options;
   for (const Spread spread : {Spread::tree, Spread::ring, Spread::priced}) {
     for (const int chunks : {1, 2, 3, 4, 6, 8, 16}) {
