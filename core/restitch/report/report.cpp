@@ -169,7 +169,8 @@ void note_faster_library(const Plan& plan, Report& report) {
   try {
     const auto nccl = std::ranges::find(collective::strategies(), "nccl", &Strategy::name);
     const LibraryCall call = *nccl->plan(*plan.job, 1).library;
-    if (call.seconds * 1.01 >= report.time_s) return;
+    constexpr double worth_a_note = 1.01;
+    if (call.seconds * worth_a_note >= report.time_s) return;
     report.notes.push_back(fmt::format(
         "NCCL's own call would be faster than these sends: {} with its {} (the strategy nccl)",
         format_seconds(call.seconds), call.algorithm));

@@ -87,15 +87,16 @@ class AutoSearch {
         (collective && (has_root(collective->op) || is_point_to_point(collective->op))))
       return;
     attempt([&] {
-      // Its scratch follows from its rounds, but for how the pieces fall in memory.
+      // The only plan so far may be large; half the limit is left for the copies that it adds.
+      const Index room = candidates_.empty() ? limits::operations / 2 : most_fixed_operations;
+      // Gaps between its pieces can push its scratch past the cap. It then gets one more try.
+      constexpr double margin = 1.1;
       Index scratch = candidates_.least_cap();
       for (int attempts = 0; attempts < 2; ++attempts) {
-        Schedule schedule = collective::plan_scatter_gather(
-            job_, scratch,
-            (candidates_.empty() ? limits::operations / 2 : most_fixed_operations) / waves_);
+        Schedule schedule = collective::plan_scatter_gather(job_, scratch, room / waves_);
         const double share = candidates_.share_of_cap(schedule, false);
         if (share <= 1) return void(candidates_.offer(std::move(schedule)));
-        scratch = static_cast<Index>(static_cast<double>(scratch) / share / 1.1);
+        scratch = static_cast<Index>(static_cast<double>(scratch) / share / margin);
       }
     });
   }

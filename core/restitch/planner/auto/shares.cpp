@@ -104,7 +104,9 @@ void level_shares(const Job& job, const Ways& ways, const Chunks& chunks, Routes
   elements.reserve(chunks.all.size());
   for (const Chunk& chunk : chunks.all) elements.push_back(static_cast<double>(chunk.range.size()));
   std::vector<double> best = elements;
-  double least = routes.busiest_seconds / 1.01;
+  // Equal chunks keep the ranks in step, which is worth more than a smaller gain.
+  constexpr double worth_unequal_chunks = 1.01;
+  double least = routes.busiest_seconds / worth_unequal_chunks;
   for (int step = 1; step <= levelling_steps; ++step) {
     std::vector<double> prices(resources);
     for (std::size_t c = 0; c < uses.size(); ++c) {

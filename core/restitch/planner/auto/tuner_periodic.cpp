@@ -12,7 +12,8 @@ namespace restitch {
 namespace {
 
 constexpr double periodic_hops = 100'000;  // of one plan, unless a cap asks for more
-constexpr double least_periods = 8;
+constexpr double least_periods = 8;  // with fewer, filling the pipeline takes most of the time
+/// A prediction leaves out how flows share a link within a round, so several patterns are timed.
 constexpr int patterns_built = 8;
 /// While the first slice is under way some links already work, so each round of depth loses less
 /// than a whole one.

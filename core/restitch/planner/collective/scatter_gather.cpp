@@ -25,6 +25,7 @@ constexpr double affordable_operations = 1'000'000;
 /// network, one on NVLink, one being unpacked and one of slack. The next window is on its way,
 /// and gaps take the rest.
 constexpr Index rounds_in_scratch = 7;
+/// A shorter round would be mostly latency.
 constexpr Index least_round_bytes = Index{256} << 10;
 constexpr Index aligned_elements = 16;  // NCCL copies a message byte by byte unless it is aligned
 
