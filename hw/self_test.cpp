@@ -5,6 +5,7 @@
 
 #include "hw/cases.hpp"
 #include "hw/run/bandwidth.hpp"
+#include "hw/run/step_costs.hpp"
 #include "restitch/base/quantity.hpp"
 #include "restitch/base/text.hpp"
 
@@ -38,13 +39,14 @@ redistribute:
     - {name: sum, shape: [64, 999], dtype: float32, source_placements: [Partial(sum)]}
     - {name: max, shape: [64, 64], dtype: int32, source_placements: [Partial(max)]}
     - {name: product, shape: [64, 64], dtype: float16, source_placements: [Partial(prod)]})";
-  const auto model = [](std::string_view quantize) {
+  const auto model = [](std::string_view quantize, std::string_view format = "") {
     return fmt::format(R"(
 weight_sync:
-  model: {{model_type: llama, hidden_size: 256, intermediate_size: 512, num_hidden_layers: 1,
-          num_attention_heads: 4, num_key_value_heads: 4, vocab_size: 300}}
+  model: {{model_type: llama, hidden_size: 512, intermediate_size: 1024, num_hidden_layers: 1,
+          num_attention_heads: 4, num_key_value_heads: 4, vocab_size: 300{}}}
   source: {{framework: megatron, gpus: 2, tp: 2}}
   target: {{framework: vllm, gpus: 2, tp: 2, dtype: float8_e4m3fn, quantize: {}}})",
+                       format.empty() ? "" : fmt::format(", quantization_config: {}", format),
                        quantize);
   };
   // A rank for each device, so that NCCL's own can run beside ours.
@@ -58,6 +60,8 @@ weight_sync:
           {"partials", "auto", partial},
           {"fp8 at the target", "auto", model("target")},
           {"fp8 at the source", "auto", model("source")},
+          {"fp8 by tensor", "auto", model("target", "{quant_method: fp8, activation_scheme: dynamic}")},
+          {"mxfp8", "auto", model("target", "{quant_method: mxfp8, weight_block_size: [1, 32]}")},
           {"barrier", "auto", "collective: {op: barrier, ranks: 0-4}"},
           {"all_reduce", "auto", collective("all_reduce")},
           {"all_gather", "auto", collective("all_gather")},
@@ -65,7 +69,7 @@ weight_sync:
 }
 
 std::string self_test_text(const std::vector<Case>& cases, const std::vector<KernelRate>& rates,
-                           const Platform& platform, bool json) {
+                           const std::vector<StepCost>& costs, const Platform& platform, bool json) {
   const bool passed = std::ranges::none_of(cases, &Case::failed);
   if (json) {
     Json out{{"backend", platform.backend}, {"verified", passed}};
@@ -75,6 +79,9 @@ std::string self_test_text(const std::vector<Case>& cases, const std::vector<Ker
                                 {"bytes_per_s", rate.bytes_per_second},
                                 {"share_of_plain_copy", rate.share}});
     }
+    for (const StepCost& cost : costs) {
+      out["steps"].push_back({{"name", cost.name}, {"queued_s", cost.queued}, {"issued_s", cost.issued}});
+    }
     return json_line(out);
   }
   std::vector<std::vector<std::string>> rows{{"kernel", "read + written", "of a plain copy"}};
@@ -82,7 +89,11 @@ std::string self_test_text(const std::vector<Case>& cases, const std::vector<Ker
     rows.push_back(
         {rate.name, format_rate(rate.bytes_per_second), fmt::format("{:.0f}%", 100 * rate.share)});
   }
-  return fmt::format("{}\n{}\nThe self-test {}.\n", to_text(cases, platform), format_table(rows),
+  std::vector<std::vector<std::string>> steps{{"step", "queued ahead", "waiting for the host"}};
+  for (const StepCost& cost : costs) {
+    steps.push_back({cost.name, format_seconds(cost.queued), format_seconds(cost.issued)});
+  }
+  return fmt::format("{}\n{}\n{}\nThe self-test {}.\n", to_text(cases, platform), format_table(rows), format_table(steps),
                      passed ? "passed" : "FAILED");
 }
 
@@ -114,11 +125,12 @@ int self_test(const Request& request, const Frontend& frontend) {
     if (!planned.ours.measured) throw CheckFailed(planned.name + ": " + planned.ours.skipped);
   }
   // Well past the caches of either.
-  const Index bytes = settings.gpu ? Index{512} << 20 : Index{32} << 20;
+  const Index bytes = settings.gpu ? Index{512} << 20 : Index{16} << 20;
   const std::vector<KernelRate> rates = measure_kernel_rates(*backend, world, bytes);
+  const std::vector<StepCost> costs = measure_step_costs(*backend, world, bytes);
   if (world.process() == 0) {
     frontend.print(
-        self_test_text(cases, rates, platform_of(settings, *backend, world), request.json));
+        self_test_text(cases, rates, costs, platform_of(settings, *backend, world), request.json));
   }
   world.barrier("to finish");
   return std::ranges::any_of(cases, &Case::failed) ? 1 : 0;

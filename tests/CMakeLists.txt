@@ -58,7 +58,7 @@ if(RESTITCH_SIM)
     endforeach()
   endfunction()
   restitch_python_tests(python RESTITCH_PYTHON docs replay report schema package layouts megatron sync
-                        failure)
+                        failure gpu)
   # Other work could make a rank miss its short time-out.
   set_tests_properties(python.failure PROPERTIES RUN_SERIAL ON)
   # That interpreter also has an older PyTorch, and transformers 4.

@@ -22,15 +22,15 @@ struct HostRun {
   const char* from;
   char* to;
   Index elements;
+  Index from_step;
 
   RESTITCH_SHARED void run(const Effect& effect) const {
-    const Index from_bytes = encoding_of(effect.from).bytes;
     const Index to_bytes = encoding_of(effect.to).bytes;
     for (Index i = 0; i < elements; ++i) {
       char* target = to + i * to_bytes;
       const Bits old = effect.kind == Effect::Kind::reduce ? load_element(target, effect.to) : 0;
       store_element(target, effect.to,
-                    apply(effect, load_element(from + i * from_bytes, effect.from), old));
+                    apply(effect, load_element(from + i * from_step, effect.from), old));
     }
   }
 };
@@ -39,15 +39,16 @@ void move_on_host(const Move& move) {
   const Effect& effect = move.effect;
   const Walk& walk = move.walk;
   const Index to_bytes = size_of(effect.to);
-  const bool adjacent = walk.step[0].from == move.width * Index{size_of(effect.from)} &&
+  const Index from_step = move.pitch != 0 ? move.pitch : size_of(effect.from);
+  const bool adjacent = walk.step[0].from == move.width * from_step &&
                         walk.step[0].to == move.width * to_bytes;
   const std::uint32_t together = adjacent ? walk.extent[0] : 1;
   for (std::uint32_t item = 0; item < walk.items(); item += together) {
     const Ends ends = walk.at(item);
-    const HostRun run{memory_at(ends.from), memory_at(ends.to), Index{together} * move.width};
+    const HostRun run{memory_at(ends.from), memory_at(ends.to), Index{together} * move.width, from_step};
     if (effect.kind == Effect::Kind::set) {
       std::memset(run.to, effect.operand, run.elements * to_bytes);
-    } else if (effect.is_plain_copy()) {
+    } else if (effect.is_plain_copy() && move.pitch == 0) {
       std::memmove(run.to, run.from, run.elements * to_bytes);
     } else {
       specialise(effect, run);
@@ -60,8 +61,8 @@ void move_on_host(const Move& move) {
 void run_on_host(const Kernel& kernel) {
   for (const Move& move : kernel.moves) move_on_host(move);
   for (const Quantize& task : kernel.quantizes) {
-    for (std::uint32_t chunk = 0; chunk < chunks_of(task); ++chunk) {
-      QuantizeThread(task, chunk, 0, 1).write(largest_in_block(&task, chunk, 0, 1));
+    for (std::uint32_t block = 0; block < task.blocks(); ++block) {
+      QuantizeThread(task, {block}).write(largest_in_block(&task, {block}));
     }
   }
 }

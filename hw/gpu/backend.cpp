@@ -65,6 +65,13 @@ std::string uuid_of(int ordinal) {
   return text;
 }
 
+/// Processes with different values of NCCL_HOSTID are on different hosts to NCCL, and so may
+/// share a GPU.
+std::string host_for_nccl() {
+  const char* given = std::getenv("NCCL_HOSTID");
+  return given != nullptr ? given : host_name();
+}
+
 /// NCCL reads each of these once, so they are set before it loads. docs/nccl.md gives the reasons.
 std::vector<Variable> set_nccl_defaults() {
   std::vector<Variable> variables{{"NCCL_P2P_PXN_LEVEL", "0"},
@@ -104,7 +111,7 @@ class GpuBackend final : public Backend {
     require_gpu_and_nccl();
     int count = 0;
     require(cudaGetDeviceCount(&count), "count the GPUs");
-    std::string mine;
+    std::string mine = host_for_nccl();
     for (int ordinal = 0; ordinal < count; ++ordinal) mine += uuid_of(ordinal);
     const std::vector<std::string> seen = world.gather(mine, "to share out the GPUs");
     const Index sharers = std::ranges::count(seen, mine);
@@ -119,7 +126,7 @@ class GpuBackend final : public Backend {
     for (Index ordinal = share.begin; ordinal < share.end; ++ordinal) {
       ordinals_.push_back(static_cast<int>(ordinal));
     }
-    const std::vector<std::string> hosts = world.gather(host_name(), "to share out the GPUs");
+    const std::vector<std::string> hosts = world.gather(host_for_nccl(), "to share out the GPUs");
     for (std::size_t process = 0; process < hosts.size(); ++process) {
       hides_peers_ |= hosts[process] == hosts[world.process()] && seen[process] != mine;
     }

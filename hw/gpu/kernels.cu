@@ -26,18 +26,37 @@ __global__ void __launch_bounds__(chunk_threads, 4) move_kernel(TaskBatch<Move> 
   move_chunk(move, chunk.index, threadIdx.x);
 }
 
-__global__ void __launch_bounds__(chunk_threads) quantize_kernel(TaskBatch<Quantize> batch) {
+/// The largest of what this chunk's threads have seen of one block, which `threads` share.
+__device__ float largest_among(std::uint32_t threads, float seen) {
   // Floats that are not negative are ordered as their bits are.
-  __shared__ unsigned largest;
-  if (threadIdx.x == 0) largest = 0;
+  __shared__ unsigned largest[chunk_threads];
+  largest[threadIdx.x] = 0;
   __syncthreads();
+  unsigned* of_block = &largest[threadIdx.x / threads];
+  atomicMax(of_block, __float_as_uint(seen));
+  __syncthreads();
+  return __uint_as_float(*of_block);
+}
+
+__global__ void __launch_bounds__(chunk_threads, 4)
+    maxima_kernel(TaskBatch<Quantize> batch, float* maxima) {
+  const Chunk chunk = chunk_of_block(batch);
+  const Quantize task = batch.tasks[chunk.task];
+  if (!task.spans_chunks()) return;
+  const QuantizeThread own(task, share_of(task, chunk.index, threadIdx.x));
+  const float largest = largest_among(task.threads, own.largest_magnitude());
+  if (threadIdx.x == 0) maxima[blockIdx.x] = largest;
+}
+
+__global__ void __launch_bounds__(chunk_threads, 4)
+    quantize_kernel(TaskBatch<Quantize> batch, float* maxima) {
   const Chunk chunk = chunk_of_block(batch);
   const Quantize* listed = batch.tasks + chunk.task;
-  const float seen = largest_in_block(listed, chunk.index, threadIdx.x, chunk_threads);
-  atomicMax(&largest, __float_as_uint(seen));
-  __syncthreads();
+  const float* of_task = maxima == nullptr ? nullptr : maxima + blockIdx.x - chunk.index;
+  const float largest =
+      largest_among(listed->threads, largest_seen(listed, chunk.index, threadIdx.x, of_task));
   const Quantize task = *listed;
-  QuantizeThread(task, chunk.index, threadIdx.x, chunk_threads).write(__uint_as_float(largest));
+  QuantizeThread(task, share_of(task, chunk.index, threadIdx.x)).write(largest);
 }
 
 __global__ void __launch_bounds__(chunk_threads)
@@ -71,6 +90,7 @@ cudaError_t launch(void (*kernel)(Arguments...), std::uint32_t chunks, cudaStrea
 cudaError_t load_kernels() {
   cudaFuncAttributes attributes{};
   cudaError_t status = cudaFuncGetAttributes(&attributes, move_kernel);
+  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, maxima_kernel);
   if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, quantize_kernel);
   if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, stamp_kernel);
   return status;
@@ -80,8 +100,11 @@ cudaError_t launch_moves(TaskBatch<Move> batch, cudaStream_t stream) {
   return launch(move_kernel, batch.chunks, stream, batch);
 }
 
-cudaError_t launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream) {
-  return launch(quantize_kernel, batch.chunks, stream, batch);
+cudaError_t launch_quantizes(TaskBatch<Quantize> batch, float* maxima, cudaStream_t stream) {
+  const cudaError_t status =
+      launch(maxima_kernel, maxima == nullptr ? 0 : batch.chunks, stream, batch, maxima);
+  if (status != cudaSuccess) return status;
+  return launch(quantize_kernel, batch.chunks, stream, batch, maxima);
 }
 
 cudaError_t launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {

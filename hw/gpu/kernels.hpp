@@ -29,7 +29,8 @@ cudaError_t load_kernels();
 
 // An empty batch launches nothing.
 cudaError_t launch_moves(TaskBatch<Move> batch, cudaStream_t stream);
-cudaError_t launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream);
+/// `maxima` has room for a number for each chunk. It is null where no task spans chunks.
+cudaError_t launch_quantizes(TaskBatch<Quantize> batch, float* maxima, cudaStream_t stream);
 /// Writes the stamps, or with a `tally` in device memory checks them.
 cudaError_t launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream);
 

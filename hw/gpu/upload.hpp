@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <vector>
@@ -38,6 +39,13 @@ class TaskUpload {
         });
   }
 
+  /// Likewise for memory that a kernel writes.
+  void reserve(std::size_t count, float*& numbers) {
+    binders_.emplace_back([&numbers, at = append(std::vector<float>(count))](char* base) {
+      numbers = reinterpret_cast<float*>(base + at);
+    });
+  }
+
   [[nodiscard]] GpuMemory send(cudaStream_t stream) const {
     GpuMemory memory = allocate_on_gpu(bytes_.size());
     if (!bytes_.empty()) copy_and_wait(memory.get(), bytes_.data(), bytes_.size(), stream);
@@ -56,21 +64,25 @@ class TaskUpload {
   }
 
   std::vector<char> bytes_;
-  std::vector<std::function<void(const char*)>> binders_;
+  std::vector<std::function<void(char*)>> binders_;
 };
 
 /// A kernel's tasks in device memory.
 struct GpuKernel {
   TaskBatch<Move> moves;
   TaskBatch<Quantize> quantizes;
+  float* maxima = nullptr;
 
   void add_to(TaskUpload& upload, const Kernel& kernel) {
     upload.add(kernel.moves, moves);
     upload.add(kernel.quantizes, quantizes);
+    if (std::ranges::any_of(kernel.quantizes, &Quantize::spans_chunks)) {
+      upload.reserve(quantizes.chunks, maxima);
+    }
   }
   void launch(cudaStream_t stream) const {
     require(launch_moves(moves, stream), "launch a kernel");
-    require(launch_quantizes(quantizes, stream), "launch a kernel");
+    require(launch_quantizes(quantizes, maxima, stream), "launch a kernel");
   }
 };
 

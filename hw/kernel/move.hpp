@@ -25,6 +25,8 @@ struct Move {
   Walk walk;
   Effect effect;
   int width = 1;
+  /// Not 0 in a transposition, where an item's elements are read from this many bytes apart.
+  std::int64_t pitch = 0;
 };
 
 RESTITCH_SHARED std::uint32_t chunks_of(const Move& move) { return chunks_of(move.walk); }
@@ -44,9 +46,12 @@ RESTITCH_SHARED void specialise(const Effect& e, const Body& body) {
   constexpr DType f32 = DType::float32;
   constexpr DType bf16 = DType::bfloat16;
   constexpr DType f16 = DType::float16;
+  constexpr DType fp8 = DType::float8_e4m3fn;
   if (e.kind == Kind::copy) {
     if (e.from == f32 && e.to == bf16) return body.run({Kind::copy, f32, bf16});
     if (e.from == bf16 && e.to == f32) return body.run({Kind::copy, bf16, f32});
+    if (e.from == bf16 && e.to == bf16) return body.run({Kind::copy, bf16, bf16});
+    if (e.from == fp8 && e.to == fp8) return body.run({Kind::copy, fp8, fp8});
   } else if (e.kind == Kind::reduce && e.op == ReduceOp::sum && e.from == e.to) {
     if (e.to == f32) return body.run({Kind::reduce, f32, f32});
     if (e.to == bf16) return body.run({Kind::reduce, bf16, bf16});
@@ -55,31 +60,25 @@ RESTITCH_SHARED void specialise(const Effect& e, const Body& body) {
   body.run(e);
 }
 
-RESTITCH_SHARED Bits element_of(Packet packet, int index, int bytes) {
-  const int bit = 8 * bytes * index;
-  return (bit < 64 ? packet.low : packet.high) >> (bit & 63) & ~Bits{0} >> (64 - 8 * bytes);
-}
-
 /// One GPU thread's share of a chunk. Neighbouring threads take neighbouring items.
 struct MoveThread {
   const Walk& walk;
   int width;
+  std::int64_t pitch;
   std::uint32_t first;  // item
   std::uint32_t end;
 
-  /// Several loads are issued before the first store, to hide the latency of memory.
   RESTITCH_SHARED void copy(int bytes) const {
-    constexpr std::uint32_t depth = 4;
-    for (std::uint32_t item = first; item < end; item += depth * chunk_threads) {
-      Packet packets[depth];
-      Address to[depth] = {};
-      for (std::uint32_t i = 0; i < depth; ++i) {
+    for (std::uint32_t item = first; item < end; item += loads_in_flight * chunk_threads) {
+      Packet packets[loads_in_flight];
+      Address to[loads_in_flight] = {};
+      for (std::uint32_t i = 0; i < loads_in_flight; ++i) {
         if (item + i * chunk_threads >= end) continue;
         const Ends ends = walk.at(item + i * chunk_threads);
         packets[i] = load(memory_at(ends.from), bytes);
         to[i] = ends.to;
       }
-      for (std::uint32_t i = 0; i < depth; ++i) {
+      for (std::uint32_t i = 0; i < loads_in_flight; ++i) {
         if (item + i * chunk_threads < end) store(memory_at(to[i]), bytes, packets[i]);
       }
     }
@@ -98,16 +97,18 @@ struct MoveThread {
     const int widest = 16 / (from_bytes > to_bytes ? from_bytes : to_bytes);
     for (std::uint32_t item = first; item < end; item += chunk_threads) {
       const Ends ends = walk.at(item);
-      const Packet given = load(memory_at(ends.from), width * from_bytes);
+      Packet given;
+      if (pitch == 0) given = load(memory_at(ends.from), width * from_bytes);
+      for (int i = 0; pitch != 0 && i < widest; ++i) {
+        if (i >= width) continue;
+        put_element(given, i, from_bytes, load_element(memory_at(ends.from + i * pitch), effect.from));
+      }
       Packet old;
       if (effect.kind == Effect::Kind::reduce) old = load(memory_at(ends.to), width * to_bytes);
       Packet result;
       for (int i = 0; i < widest && i < width; ++i) {
-        const Bits bits =
-            apply(effect, element_of(given, i, from_bytes), element_of(old, i, to_bytes));
-        const int bit = 8 * to_bytes * i;
-        result.low |= bit < 64 ? bits << (bit & 63) : 0;
-        result.high |= bit < 64 ? 0 : bits << (bit & 63);
+        put_element(result, i, to_bytes,
+                    apply(effect, element_of(given, i, from_bytes), element_of(old, i, to_bytes)));
       }
       store(memory_at(ends.to), width * to_bytes, result);
     }
@@ -117,11 +118,11 @@ struct MoveThread {
 RESTITCH_SHARED void move_chunk(const Move& move, std::uint32_t chunk, std::uint32_t thread) {
   const std::uint32_t begin = chunk * chunk_items;
   const std::uint32_t items = move.walk.items();
-  const MoveThread share{move.walk, move.width, begin + thread,
+  const MoveThread share{move.walk, move.width, move.pitch, begin + thread,
                          items - begin < chunk_items ? items : begin + chunk_items};
   const int bytes = move.width * encoding_of(move.effect.to).bytes;
   if (move.effect.kind == Effect::Kind::set) return share.set(bytes, move.effect.operand);
-  if (!move.effect.is_plain_copy()) return specialise(move.effect, share);
+  if (!move.effect.is_plain_copy() || move.pitch != 0) return specialise(move.effect, share);
   if (bytes == 16) return share.copy(16);
   share.copy(bytes);
 }

@@ -12,6 +12,12 @@
 #else
 #define RESTITCH_SHARED [[gnu::always_inline]] inline
 #endif
+// An array stays in a GPU's registers only if every loop over it is unrolled.
+#ifdef __CUDA_ARCH__
+#define RESTITCH_UNROLL _Pragma("unroll")
+#else
+#define RESTITCH_UNROLL
+#endif
 
 namespace restitch::hw {
 
@@ -166,6 +172,18 @@ struct alignas(16) Packet {
   Bits low = 0;
   Bits high = 0;
 };
+
+RESTITCH_SHARED Bits element_of(Packet packet, int index, int bytes) {
+  const int bit = 8 * bytes * index;
+  return (bit < 64 ? packet.low : packet.high) >> (bit & 63) & ~Bits{0} >> (64 - 8 * bytes);
+}
+
+/// The element's place must hold zeros.
+RESTITCH_SHARED void put_element(Packet& packet, int index, int bytes, Bits bits) {
+  const int bit = 8 * bytes * index;
+  packet.low |= bit < 64 ? bits << (bit & 63) : 0;
+  packet.high |= bit < 64 ? 0 : bits << (bit & 63);
+}
 
 template <class Word>
 RESTITCH_SHARED Word load_word(const char* at) {

@@ -50,6 +50,8 @@ struct Walk {
 // One GPU launch serves many tasks. Each task is cut into chunks, and a thread block does a chunk.
 inline constexpr std::uint32_t chunk_threads = 256;
 inline constexpr std::uint32_t chunk_items = 8 * chunk_threads;
+/// A thread issues this many loads before it uses the first, to hide the latency of memory.
+inline constexpr std::uint32_t loads_in_flight = 4;
 
 RESTITCH_SHARED std::uint32_t chunks_of(const Walk& walk) {
   return (walk.items() + chunk_items - 1) / chunk_items;

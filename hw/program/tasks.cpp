@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "restitch/base/error.hpp"
 
@@ -64,6 +66,61 @@ Effect effect_of(const program::Move& move) {
   return {kind, move.from.dtype, move.to.dtype, move.op, kind == set ? 0 : move.divisor};
 }
 
+/// Moves for a box that is written along one axis, and is best read along another. None for any
+/// other box, or where wide stores would be misaligned.
+std::vector<Move> transposing_moves(const Effect& effect, Ends start, std::vector<Axis> axes) {
+  if (axes.size() < 2) return {};
+  const Ends element{size_of(effect.from), size_of(effect.to)};
+  const auto take_fastest = [&](std::int64_t Ends::* end) {
+    const auto found = std::ranges::min_element(axes, {}, [&](Axis a) { return a.step.*end; });
+    const Axis taken = *found;
+    axes.erase(found);
+    return taken;
+  };
+  const Axis written = take_fastest(&Ends::to);
+  const Axis read = take_fastest(&Ends::from);
+  if (written.step.to != element.to || written.step.from <= read.step.from) return {};
+  Index bytes = std::gcd(std::gcd(start.to, read.step.to), written.extent * element.to);
+  for (const Axis& axis : axes) bytes = std::gcd(bytes, axis.step.to);
+  const Index width = std::gcd(bytes / element.to, 16 / std::max(element.from, element.to));
+  if (width == 1) return {};
+  // A few neighbouring threads write a short run, and the next ones read what lies beside theirs.
+  const Index run = std::gcd(written.extent / width, 4);
+  const Index tile = std::gcd(read.extent, 64);
+  axes.push_back({read.extent / tile, advanced({}, read.step, tile)});
+  axes.push_back({written.extent / width / run, advanced({}, written.step, width * run)});
+  axes.push_back({tile, read.step});
+  axes.push_back({run, advanced({}, written.step, width)});
+  std::vector<Move> moves;
+  for (const Walk& walk : make_walks(start, axes)) {
+    moves.push_back({walk, effect, static_cast<int>(width), written.step.from});
+  }
+  return moves;
+}
+
+/// The most adjacent elements that are aligned in every row of every block.
+std::uint32_t widest_item(const Quantize& task) {
+  Index width = std::gcd(task.columns, task.blocks_across() > 1 ? task.block_columns : 0);
+  for (const Matrix& matrix : {task.values, task.codes}) {
+    const Index bytes = size_of(matrix.dtype);
+    if (matrix.column_step != bytes) return 1;
+    width = std::gcd(width, std::gcd(std::gcd(matrix.start, matrix.row_step), 16) / bytes);
+  }
+  return static_cast<std::uint32_t>(width);
+}
+
+/// Gives each thread a few wide items. A block keeps to one chunk, where its second reading comes
+/// from the cache, unless that would leave most of a GPU idle.
+std::uint32_t threads_for_block(const Quantize& task) {
+  constexpr std::uint64_t most_in_one_chunk = 1 << 17;
+  constexpr std::uint64_t most_threads = 1 << 20;
+  const std::uint64_t rows = task.parts > 1 ? task.block : std::min(task.block, task.rows);
+  const std::uint64_t elements = rows * std::min(task.block_columns, task.columns);
+  return static_cast<std::uint32_t>(
+      std::min(std::bit_ceil(elements / 64),
+               elements > most_in_one_chunk ? most_threads : chunk_threads));
+}
+
 }  // namespace
 
 std::vector<Walk> make_walks(Ends start, const std::vector<Axis>& axes) {
@@ -76,6 +133,9 @@ void Kernel::add(const Effect& effect, Ends start, const std::vector<Axis>& axes
   const Ends element{size_of(effect.from), size_of(effect.to)};
   std::vector<Axis> rows = simplified(axes);
   if (rows.empty() || rows.back().step.from != element.from || rows.back().step.to != element.to) {
+    const std::vector<Move> transposing = transposing_moves(effect, start, rows);
+    moves.insert(moves.end(), transposing.begin(), transposing.end());
+    if (!transposing.empty()) return;
     rows.push_back({1, element});
   }
   const Index length = rows.back().extent;
@@ -103,6 +163,12 @@ void Kernel::add(const Effect& effect, Ends start, const std::vector<Axis>& axes
     }
   }
   add_columns({0, length}, 1);
+}
+
+void Kernel::add(Quantize task) {
+  task.width = widest_item(task);
+  task.threads = threads_for_block(task);
+  quantizes.push_back(task);
 }
 
 void Kernel::add_set(Range addresses, int byte) {
@@ -145,7 +211,7 @@ Kernel compile(const program::Kernel& kernel, const Memory& memory) {
                   view.dtype};
   };
   for (const program::Quantize& q : kernel.quantizes) {
-    tasks.quantizes.push_back({matrix(q.values), matrix(q.codes), matrix(q.scales),
+    tasks.add({matrix(q.values), matrix(q.codes), matrix(q.scales),
                                small(q.shape[0]), small(q.shape[1]), small(q.block), small(q.part),
                                small(q.parts), small(q.block_columns)});
   }

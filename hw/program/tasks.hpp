@@ -23,6 +23,8 @@ struct Kernel {
 
   /// Adds moves for a box of elements, with items as wide as its alignment allows.
   void add(const Effect& effect, Ends start, const std::vector<Axis>& axes);
+  /// Chooses its `width` and `threads`.
+  void add(Quantize task);
   void add_set(Range addresses, int byte);
 };
 

@@ -79,4 +79,19 @@ Team make_team(std::vector<Seat> seats, const Topology& topology) {
   return team;
 }
 
+std::shared_ptr<const Team> separate_copies(program::Program program, int processes) {
+  const auto team = std::make_shared<Team>();
+  for (Rank rank = 0; rank < processes; ++rank) {
+    program.ranks = {rank};
+    for (program::Step& step : program.steps) {
+      for (program::Message& message : step.messages) message.rank = message.peer = rank;
+    }
+    team->seats.push_back({rank, {rank}});
+    team->programs.push_back(program);
+    team->domains.push_back(rank);
+    team->device_of.push_back(rank);
+  }
+  return team;
+}
+
 }  // namespace restitch::hw

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,9 @@ struct Team {
 
 /// A team with no programs yet.
 Team make_team(std::vector<Seat> seats, const Topology& topology);
+
+/// Each process runs `program` by itself, on one device, and sends its messages to itself.
+std::shared_ptr<const Team> separate_copies(program::Program program, int processes);
 
 /// Proves that the programs end under NCCL's rules, even if each device runs one step at a time,
 /// and that each receive gets the send that was meant. Throws CheckFailed.

@@ -42,6 +42,25 @@ std::vector<KernelTrial> kernel_trials(Index bytes) {
   };
   add_whole("cast float32 to bfloat16", Kind::copy, DType::float32);
   add_whole("sum bfloat16", Kind::reduce, bf16);
+
+  constexpr Index columns = 4096;
+  const Index rows = elements / columns;
+  const program::View matrix{0, bf16, 0, {columns, 1}};
+  const program::Move transpose{Kind::copy, {rows, columns}, matrix, {1, bf16, 0, {1, rows}}};
+  trials.push_back({"transpose bfloat16", {.moves = {transpose}}, 2 * bytes});
+  const auto add_quantize = [&](const std::string& blocks, Index high, Index wide) {
+    const program::Quantize quantize{.shape = {rows, columns},
+                                     .values = matrix,
+                                     .codes = {1, DType::float8_e4m3fn, 0, {columns, 1}},
+                                     .scales = {1, DType::float32, elements / 4, {columns / wide, 1}},
+                                     .block = high,
+                                     .block_columns = wide};
+    trials.push_back({"quantise to FP8 " + blocks, {.quantizes = {quantize}}, bytes + elements});
+  };
+  add_quantize("by 128 x 128", 128, 128);
+  add_quantize("by 1 x 32", 1, 32);
+  add_quantize("by row", 1, columns);
+  add_quantize("by tensor", rows, columns);
   return trials;
 }
 
@@ -55,20 +74,16 @@ std::vector<KernelRate> measure_kernel_rates(Backend& backend, World& world, Ind
     program.steps.push_back(
         {.round = static_cast<int>(program.steps.size()), .kernels = {trial.kernel}});
   }
-  const auto team = std::make_shared<Team>();
-  for (int process = 0; process < world.processes(); ++process) {
-    team->seats.push_back({process});
-    team->programs.push_back(program);
-    team->domains.push_back(process);
-  }
+  const auto team = separate_copies(program, world.processes());
   require_memory(team->seats, std::vector<Index>(world.processes(), 3 * bytes), backend, world);
   const std::unique_ptr<DeviceMemory> memory = backend.allocate(0, 3 * bytes);
   const std::unique_ptr<Runner> runner =
       backend.load(team, {{memory->data(), memory->data() + 2 * bytes}});
   const Address start = address_of(memory->data());
-  Kernel fill;
-  fill.add_set({start, start + 3 * bytes}, 0x3c);  // a small, normal number in both dtypes
-  memory->launch(fill);
+  // Rounding takes branches, so the values must vary.
+  memory->write_stamps({{make_walks({0, start}, {{3 * bytes / 2, {1, 2}}}).front(),
+                         {.real = true, .limit = 256},
+                         DType::bfloat16}});
 
   std::vector<KernelRate> rates{{"plain copy"}};
   for (const KernelTrial& trial : trials) rates.push_back({trial.name});

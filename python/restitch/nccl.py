@@ -33,7 +33,8 @@ class NcclRun:
         ids = [
             _native.GpuRun.make_id().hex() if team.rank == c[0] else "" for c in (everyone, near)
         ]
-        gpu = str(torch.cuda.get_device_properties(device).uuid)
+        # Processes that NCCL takes for different hosts may share a GPU.
+        gpu = [os.environ.get("NCCL_HOSTID"), str(torch.cuda.get_device_properties(device).uuid)]
         told = team.meet("start NCCL", [*ids, gpu])
         mates = [rank for rank in everyone if told[rank][2] == gpu and rank != team.rank]
         allowed = os.environ.get("NCCL_MULTI_RANK_GPU_ENABLE") == "1"

@@ -7,6 +7,7 @@
 
 #include "hw/gpu/kernels.hpp"
 #include "tests/gpu_double/machine.hpp"
+#include "tests/hw/quantize_as_grid.hpp"
 
 struct CUevent_st {
   std::shared_ptr<double> milliseconds;  // of the last record; negative until it has happened
@@ -75,10 +76,8 @@ cudaError_t hw::launch_moves(TaskBatch<Move> batch, cudaStream_t stream) {
   });
 }
 
-cudaError_t hw::launch_quantizes(TaskBatch<Quantize> batch, cudaStream_t stream) {
-  return launch_blocks(batch, stream, [=](const Quantize& task, std::uint32_t chunk) {
-    QuantizeThread(task, chunk, 0, 1).write(largest_in_block(&task, chunk, 0, 1));
-  });
+cudaError_t hw::launch_quantizes(TaskBatch<Quantize> batch, float* maxima, cudaStream_t stream) {
+  return enqueue_once(stream, [=] { quantize_as_grid(batch.tasks, batch.first_chunks, batch.count, maxima); });
 }
 
 cudaError_t hw::launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {

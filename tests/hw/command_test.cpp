@@ -209,7 +209,8 @@ TEST(SelfTest, PassesOnTheCpu) {
   const test::Outcome outcome =
       test::execute({test::program("restitch-hw"), "--self-test", "--backend", "cpu", "--json"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_EQ(outcome.json()["results"].size(), 10U);
+  EXPECT_EQ(outcome.json()["results"].size(), 12U);
+  EXPECT_GT(outcome.json()["steps"][2]["queued_s"], 0);
   EXPECT_EQ(outcome.json()["kernels"][0]["share_of_plain_copy"], 1);
   EXPECT_GT(outcome.json()["kernels"][1]["bytes_per_s"], 0);
 }

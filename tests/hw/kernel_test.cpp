@@ -6,6 +6,7 @@
 #include <set>
 
 #include "hw/cpu/kernels.hpp"
+#include "tests/hw/quantize_as_grid.hpp"
 
 namespace restitch::hw {
 namespace {
@@ -171,8 +172,40 @@ TEST(Moves, TheGridAndTheHostAgreeWithOneElementAtATime) {
     // A GPU faults where the host would only be slow.
     for (const Move& move : kernel.moves) {
       for (std::uint32_t item = 0; item < move.walk.items(); ++item) {
-        ASSERT_EQ(move.walk.at(item).from % (move.width * element.from), 0) << "trial " << trial;
+        const Index loaded = move.pitch == 0 ? move.width : 1;
+        ASSERT_EQ(move.walk.at(item).from % (loaded * element.from), 0) << "trial " << trial;
         ASSERT_EQ(move.walk.at(item).to % (move.width * element.to), 0) << "trial " << trial;
+      }
+    }
+  }
+}
+
+TEST(Moves, ATranspositionStoresWideItemsWhereTheyAreAligned) {
+  // Of the matrix that is written: rows, columns, the step between the elements read, the width.
+  const std::array<std::array<Index, 4>, 5> cases{
+      {{192, 64, 1, 8}, {37, 24, 1, 8}, {128, 40, 2, 8}, {5, 6, 1, 2}, {64, 7, 1, 1}}};
+  for (const auto& [rows, columns, apart, width] : cases) {
+    for (const DType from : {DType::bfloat16, DType::float32}) {
+      const Index bytes = size_of(from);
+      const std::vector<Axis> axes{{3, {apart * rows * columns * bytes, rows * columns * 2}},
+                                   {rows, {apart * bytes, columns * 2}},
+                                   {columns, {apart * rows * bytes, 2}}};
+      std::vector<char> source(3 * axes[0].step.from);
+      std::vector<char> wanted(3 * axes[0].step.to);
+      std::mt19937 random(3);
+      for (const Ends ends : naive_ends({}, axes)) {
+        const double value = random() % 256;
+        store_element(&source[ends.from], from, from_real(value, from));
+        store_element(&wanted[ends.to], DType::bfloat16, from_real(value, DType::bfloat16));
+      }
+      for (const bool on_host : {true, false}) {
+        std::vector<char> found(wanted.size());
+        Kernel kernel;
+        kernel.add({.from = from, .to = DType::bfloat16},
+                   {address_of(source.data()), address_of(found.data())}, axes);
+        on_host ? run_on_host(kernel) : run_as_grid(kernel.moves);
+        EXPECT_TRUE(found == wanted) << rows << " x " << columns;
+        EXPECT_EQ(kernel.moves[0].width, std::min(width, 16 / bytes)) << rows << " x " << columns;
       }
     }
   }
@@ -194,7 +227,7 @@ TEST(Quantizing, ScalesEachBlockByItsLargestMagnitude) {
     std::array<float, 9> values{1, 2, 0, -896, 32, 0, 7, -3.5F, 112};
     std::array<std::uint8_t, 12> codes{};
     std::array<float, 4> scales{};
-  } host, grid;
+  } host;
   const auto task_on = [](auto& memory) {
     return Quantize{{address_of(&memory.values), 12, 4, DType::float32},
                     {address_of(&memory.codes), 3, 1, DType::float8_e4m3fn},
@@ -207,17 +240,74 @@ TEST(Quantizing, ScalesEachBlockByItsLargestMagnitude) {
   EXPECT_EQ(host.scales, (std::array<float, 4>{2, 1, 1.0F / 64, 0.25F}));
   const std::array<double, 9> codes{0.5, 1, 0, -448, 16, 0, 448, -224, 448};
   for (int i = 0; i < 9; ++i) EXPECT_EQ(to_real(host.codes[i], DType::float8_e4m3fn), codes[i]);
+}
 
-  const Quantize task = task_on(grid);
-  for (std::uint32_t chunk = 0; chunk < chunks_of(task); ++chunk) {
-    const auto share = [&](std::uint32_t thread) { return QuantizeThread(task, chunk, thread, 3); };
-    float largest = 0;
-    for (const int thread : {0, 1, 2})
-      largest = std::max(largest, share(thread).largest_magnitude());
-    for (const int thread : {0, 1, 2}) share(thread).write(largest);
+/// A matrix, in parts that lie one below another, with its codes and scales.
+struct QuantizedMatrix {
+  std::uint32_t rows, columns, block, block_columns;
+  std::uint32_t parts = 1;
+  DType dtype = DType::bfloat16;
+  std::uint32_t width = 8;  // that its tasks must get
+};
+
+TEST(Quantizing, TheGridAndTheHostAgreeWithOneElementAtATime) {
+  constexpr DType fp8 = DType::float8_e4m3fn;
+  const std::vector<QuantizedMatrix> matrices{{300, 200, 128, 128},
+                                              {67, 96, 1, 32},
+                                              {9, 1001, 1, 1001, 1, DType::bfloat16, 1},
+                                              {128, 264, 128, 128, 2, DType::float32, 4},
+                                              {6, 20, 4, 8, 1, DType::float16, 4},
+                                              {600, 512, 600, 512},
+                                              {600, 1024, 600, 512, 3}};
+  std::mt19937 random(5);
+  for (const QuantizedMatrix& m : matrices) {
+    SCOPED_TRACE(testing::Message() << m.rows << " x " << m.columns);
+    const Index bytes = size_of(m.dtype);
+    const Index across = (m.columns + m.block_columns - 1) / m.block_columns;
+    const auto block_of = [&](Index i) {
+      return i / m.columns / m.block * across + i % m.columns / m.block_columns;
+    };
+    std::vector<char> codes(Index{m.rows} * m.columns);
+    std::vector<char> values(codes.size() * bytes);
+    std::vector<float> scales(block_of(std::ssize(codes) - 1) + 1);
+    const auto value = [&](Index i) {
+      return static_cast<float>(to_real(load_element(&values[i * bytes], m.dtype), m.dtype));
+    };
+    for (Index i = 0; i < std::ssize(codes); ++i) {
+      const double drawn = std::student_t_distribution(4.0)(random);
+      store_element(&values[i * bytes], m.dtype, from_real(drawn, m.dtype));
+      scales[block_of(i)] = std::max(scales[block_of(i)], std::abs(value(i)) / 448);
+    }
+    for (Index i = 0; i < std::ssize(codes); ++i) {
+      store_element(&codes[i], fp8, from_real(value(i) / scales[block_of(i)], fp8));
+    }
+
+    for (const bool on_host : {true, false}) {
+      std::vector<char> found_codes(codes.size());
+      std::vector<float> found_scales(scales.size());
+      Kernel kernel;
+      for (std::uint32_t part = 0; part < m.parts; ++part) {
+        const Index first = Index{part} * (m.rows / m.parts) * m.columns;
+        kernel.add({{address_of(&values[first * bytes]), m.columns * bytes, bytes, m.dtype},
+                    {address_of(&found_codes[first]), m.columns, 1, fp8},
+                    {address_of(found_scales.data()), 4 * across, 4},
+                    m.rows / m.parts,
+                    m.columns,
+                    m.block,
+                    part,
+                    m.parts,
+                    m.block_columns});
+      }
+      EXPECT_EQ(kernel.quantizes[0].width, m.width);
+      EXPECT_EQ(kernel.quantizes[0].spans_chunks(), m.block == 600);
+      const std::vector<std::uint32_t> firsts = first_chunks(kernel.quantizes);
+      std::vector<float> maxima(firsts.back());
+      on_host ? run_on_host(kernel)
+              : test::quantize_as_grid(kernel.quantizes.data(), firsts.data(), m.parts, maxima.data());
+      EXPECT_TRUE(found_codes == codes) << on_host;
+      EXPECT_EQ(found_scales, scales) << on_host;
+    }
   }
-  EXPECT_EQ(grid.codes, host.codes);
-  EXPECT_EQ(grid.scales, host.scales);
 }
 
 TEST(Stamping, TermsReduceExactlyInAnyOrder) {

@@ -19,7 +19,7 @@ def checkpoint(seed: int = 0, width: int = WIDTH) -> dict[str, torch.Tensor]:
 
 
 def sharded(tensors: dict[str, torch.Tensor], ranks: int) -> dict[str, torch.Tensor]:
-    mesh = init_device_mesh("cpu", (ranks,))
+    mesh = init_device_mesh(next(iter(tensors.values())).device.type, (ranks,))
     return {
         name: distribute_tensor(tensor, mesh, [Shard(0)], src_data_rank=None)
         for name, tensor in tensors.items()
@@ -63,4 +63,4 @@ class Engine(nn.Module):
         """Whether it equals an engine that has loaded them itself."""
         loaded = type(self)(self.rank, self.tp)
         loaded.load_weights((name, tensor.clone()) for name, tensor in tensors.items())
-        return all(torch.equal(getattr(self, name), p) for name, p in loaded.named_parameters())
+        return all(torch.equal(getattr(self, n).cpu(), p) for n, p in loaded.named_parameters())
