@@ -7,7 +7,6 @@ namespace {
 
 /// Below Open MPI's eager limit for TCP, so that a piece leaves without asking.
 constexpr Index piece_bytes = Index{32} << 10;
-constexpr int window_pieces = 4;
 
 }  // namespace
 
@@ -31,6 +30,7 @@ bool Courier::poll(std::vector<void*>& ended) {
   for (void* owner : pieces) {
     Parcel& parcel = *static_cast<Parcel*>(owner);
     Channel& channel = *parcel.channel;
+    channel.window.answered(Clock::now());
     --channel.under_way;
     --parcel.unfinished;
     for (; channel.next > 0 && channel.parcels.front().unfinished == 0; --channel.next) {
@@ -44,8 +44,10 @@ bool Courier::poll(std::vector<void*>& ended) {
 }
 
 void Courier::fill_window(Channel& channel) {
-  while (channel.under_way < window_pieces && channel.next < channel.parcels.size()) {
+  while (channel.next < channel.parcels.size()) {
     Parcel& parcel = channel.parcels[channel.next];
+    const int room = parcel.rest.sends ? channel.window.pieces() : Window::most_pieces;
+    if (channel.under_way >= room) return;
     World::Transfer piece = parcel.rest;
     piece.bytes = std::min(piece.bytes, piece_bytes);
     piece.owner = &parcel;

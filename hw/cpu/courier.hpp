@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hw/cpu/runner.hpp"
+#include "hw/cpu/window.hpp"
 #include "hw/program/team.hpp"
 #include "hw/run/world.hpp"
 
@@ -37,6 +38,7 @@ class Courier final : public Transport {
     std::deque<Parcel> parcels;
     std::size_t next = 0;  // the first with a piece to start
     int under_way = 0;
+    Window window;
   };
 
   void fill_window(Channel& channel);
