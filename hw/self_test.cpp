@@ -54,22 +54,24 @@ weight_sync:
     return fmt::format("collective: {{op: {}, ranks: 0-{}, size: {} KiB}}", op, devices - 1,
                        256 * devices);
   };
-  return {{"reshard, auto", "auto", reshard},
-          {"reshard, direct", "direct", reshard},
-          {"reshard, gather-broadcast", "gather-broadcast", reshard},
-          {"partials", "auto", partial},
-          {"fp8 at the target", "auto", model("target")},
-          {"fp8 at the source", "auto", model("source")},
-          {"fp8 by tensor", "auto", model("target", "{quant_method: fp8, activation_scheme: dynamic}")},
-          {"mxfp8", "auto", model("target", "{quant_method: mxfp8, weight_block_size: [1, 32]}")},
-          {"barrier", "auto", "collective: {op: barrier, ranks: 0-4}"},
-          {"all_reduce", "auto", collective("all_reduce")},
-          {"all_gather", "auto", collective("all_gather")},
-          {"all_to_all", "auto", collective("all_to_all")}};
+  return {
+      {"reshard, auto", "auto", reshard},
+      {"reshard, direct", "direct", reshard},
+      {"reshard, gather-broadcast", "gather-broadcast", reshard},
+      {"partials", "auto", partial},
+      {"fp8 at the target", "auto", model("target")},
+      {"fp8 at the source", "auto", model("source")},
+      {"fp8 by tensor", "auto", model("target", "{quant_method: fp8, activation_scheme: dynamic}")},
+      {"mxfp8", "auto", model("target", "{quant_method: mxfp8, weight_block_size: [1, 32]}")},
+      {"barrier", "auto", "collective: {op: barrier, ranks: 0-4}"},
+      {"all_reduce", "auto", collective("all_reduce")},
+      {"all_gather", "auto", collective("all_gather")},
+      {"all_to_all", "auto", collective("all_to_all")}};
 }
 
 std::string self_test_text(const std::vector<Case>& cases, const std::vector<KernelRate>& rates,
-                           const std::vector<StepCost>& costs, const Platform& platform, bool json) {
+                           const std::vector<StepCost>& costs, const Platform& platform,
+                           bool json) {
   const bool passed = std::ranges::none_of(cases, &Case::failed);
   if (json) {
     Json out{{"backend", platform.backend}, {"verified", passed}};
@@ -80,7 +82,8 @@ std::string self_test_text(const std::vector<Case>& cases, const std::vector<Ker
                                 {"share_of_plain_copy", rate.share}});
     }
     for (const StepCost& cost : costs) {
-      out["steps"].push_back({{"name", cost.name}, {"queued_s", cost.queued}, {"issued_s", cost.issued}});
+      out["steps"].push_back(
+          {{"name", cost.name}, {"queued_s", cost.queued}, {"issued_s", cost.issued}});
     }
     return json_line(out);
   }
@@ -93,8 +96,8 @@ std::string self_test_text(const std::vector<Case>& cases, const std::vector<Ker
   for (const StepCost& cost : costs) {
     steps.push_back({cost.name, format_seconds(cost.queued), format_seconds(cost.issued)});
   }
-  return fmt::format("{}\n{}\n{}\nThe self-test {}.\n", to_text(cases, platform), format_table(rows), format_table(steps),
-                     passed ? "passed" : "FAILED");
+  return fmt::format("{}\n{}\n{}\nThe self-test {}.\n", to_text(cases, platform),
+                     format_table(rows), format_table(steps), passed ? "passed" : "FAILED");
 }
 
 }  // namespace

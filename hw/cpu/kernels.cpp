@@ -40,12 +40,13 @@ void move_on_host(const Move& move) {
   const Walk& walk = move.walk;
   const Index to_bytes = size_of(effect.to);
   const Index from_step = move.pitch != 0 ? move.pitch : size_of(effect.from);
-  const bool adjacent = walk.step[0].from == move.width * from_step &&
-                        walk.step[0].to == move.width * to_bytes;
+  const bool adjacent =
+      walk.step[0].from == move.width * from_step && walk.step[0].to == move.width * to_bytes;
   const std::uint32_t together = adjacent ? walk.extent[0] : 1;
   for (std::uint32_t item = 0; item < walk.items(); item += together) {
     const Ends ends = walk.at(item);
-    const HostRun run{memory_at(ends.from), memory_at(ends.to), Index{together} * move.width, from_step};
+    const HostRun run{memory_at(ends.from), memory_at(ends.to), Index{together} * move.width,
+                      from_step};
     if (effect.kind == Effect::Kind::set) {
       std::memset(run.to, effect.operand, run.elements * to_bytes);
     } else if (effect.is_plain_copy() && move.pitch == 0) {

@@ -101,7 +101,8 @@ struct MoveThread {
       if (pitch == 0) given = load(memory_at(ends.from), width * from_bytes);
       for (int i = 0; pitch != 0 && i < widest; ++i) {
         if (i >= width) continue;
-        put_element(given, i, from_bytes, load_element(memory_at(ends.from + i * pitch), effect.from));
+        put_element(given, i, from_bytes,
+                    load_element(memory_at(ends.from + i * pitch), effect.from));
       }
       Packet old;
       if (effect.kind == Effect::Kind::reduce) old = load(memory_at(ends.to), width * to_bytes);

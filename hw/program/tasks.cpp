@@ -116,9 +116,8 @@ std::uint32_t threads_for_block(const Quantize& task) {
   constexpr std::uint64_t most_threads = 1 << 20;
   const std::uint64_t rows = task.parts > 1 ? task.block : std::min(task.block, task.rows);
   const std::uint64_t elements = rows * std::min(task.block_columns, task.columns);
-  return static_cast<std::uint32_t>(
-      std::min(std::bit_ceil(elements / 64),
-               elements > most_in_one_chunk ? most_threads : chunk_threads));
+  return static_cast<std::uint32_t>(std::min(
+      std::bit_ceil(elements / 64), elements > most_in_one_chunk ? most_threads : chunk_threads));
 }
 
 }  // namespace
@@ -211,9 +210,9 @@ Kernel compile(const program::Kernel& kernel, const Memory& memory) {
                   view.dtype};
   };
   for (const program::Quantize& q : kernel.quantizes) {
-    tasks.add({matrix(q.values), matrix(q.codes), matrix(q.scales),
-                               small(q.shape[0]), small(q.shape[1]), small(q.block), small(q.part),
-                               small(q.parts), small(q.block_columns)});
+    tasks.add({matrix(q.values), matrix(q.codes), matrix(q.scales), small(q.shape[0]),
+               small(q.shape[1]), small(q.block), small(q.part), small(q.parts),
+               small(q.block_columns)});
   }
   return tasks;
 }

@@ -49,12 +49,13 @@ std::vector<KernelTrial> kernel_trials(Index bytes) {
   const program::Move transpose{Kind::copy, {rows, columns}, matrix, {1, bf16, 0, {1, rows}}};
   trials.push_back({"transpose bfloat16", {.moves = {transpose}}, 2 * bytes});
   const auto add_quantize = [&](const std::string& blocks, Index high, Index wide) {
-    const program::Quantize quantize{.shape = {rows, columns},
-                                     .values = matrix,
-                                     .codes = {1, DType::float8_e4m3fn, 0, {columns, 1}},
-                                     .scales = {1, DType::float32, elements / 4, {columns / wide, 1}},
-                                     .block = high,
-                                     .block_columns = wide};
+    const program::Quantize quantize{
+        .shape = {rows, columns},
+        .values = matrix,
+        .codes = {1, DType::float8_e4m3fn, 0, {columns, 1}},
+        .scales = {1, DType::float32, elements / 4, {columns / wide, 1}},
+        .block = high,
+        .block_columns = wide};
     trials.push_back({"quantise to FP8 " + blocks, {.quantizes = {quantize}}, bytes + elements});
   };
   add_quantize("by 128 x 128", 128, 128);

@@ -77,7 +77,8 @@ cudaError_t hw::launch_moves(TaskBatch<Move> batch, cudaStream_t stream) {
 }
 
 cudaError_t hw::launch_quantizes(TaskBatch<Quantize> batch, float* maxima, cudaStream_t stream) {
-  return enqueue_once(stream, [=] { quantize_as_grid(batch.tasks, batch.first_chunks, batch.count, maxima); });
+  return enqueue_once(
+      stream, [=] { quantize_as_grid(batch.tasks, batch.first_chunks, batch.count, maxima); });
 }
 
 cudaError_t hw::launch_stamps(TaskBatch<Stamp> batch, Tally* tally, cudaStream_t stream) {

@@ -302,8 +302,9 @@ TEST(Quantizing, TheGridAndTheHostAgreeWithOneElementAtATime) {
       EXPECT_EQ(kernel.quantizes[0].spans_chunks(), m.block == 600);
       const std::vector<std::uint32_t> firsts = first_chunks(kernel.quantizes);
       std::vector<float> maxima(firsts.back());
-      on_host ? run_on_host(kernel)
-              : test::quantize_as_grid(kernel.quantizes.data(), firsts.data(), m.parts, maxima.data());
+      on_host
+          ? run_on_host(kernel)
+          : test::quantize_as_grid(kernel.quantizes.data(), firsts.data(), m.parts, maxima.data());
       EXPECT_TRUE(found_codes == codes) << on_host;
       EXPECT_EQ(found_scales, scales) << on_host;
     }
