@@ -18,6 +18,9 @@ namespace {
 constexpr int least_domains_to_gather = 4;
 /// From so many operations on, the general planner is the dearer one.
 constexpr double large_plan = 100'000;
+/// After a plan of so many operations, a search for the last few percent would take too long.
+constexpr double dear_plan = 1'000'000;
+constexpr double dear_plan_suffices = 1.03;       // times the effective floor
 constexpr Index most_fixed_operations = 400'000;  // a second of building
 constexpr std::size_t most_ranks_to_route = 128;
 constexpr double trivial_plan = 1000;
@@ -46,7 +49,7 @@ class AutoSearch {
     const bool served = fixed_first && !candidates_.empty() && !job_.topology.has_faults() &&
                         collective->ranks.size() > most_ranks_to_route &&
                         !has_root(collective->op) && !is_point_to_point(collective->op);
-    if ((!collective || collective->op != CollectiveOp::barrier) && !served &&
+    if ((!collective || collective->op != CollectiveOp::barrier) && !served && !has_dear_plan() &&
         (candidates_.empty() || tuner_.is_worth(operations)))
       attempt([&] { tuner_.search(); });
     if (!large && !is_at_floor()) offer_scatter_gather();
@@ -72,6 +75,11 @@ class AutoSearch {
     return candidates_.best_seconds() <= Candidates::as_good * job_.effective_floor.seconds;
   }
 
+  [[nodiscard]] bool has_dear_plan() const {
+    return gather_operations_ > dear_plan &&
+           candidates_.best_seconds() <= dear_plan_suffices * job_.effective_floor.seconds;
+  }
+
   template <class Planning>
   void attempt(const Planning& planning) {
     try {
@@ -94,6 +102,7 @@ class AutoSearch {
       Index scratch = candidates_.least_cap();
       for (int attempts = 0; attempts < 2; ++attempts) {
         Schedule schedule = collective::plan_scatter_gather(job_, scratch, room / waves_);
+        gather_operations_ = static_cast<double>(schedule.operations.size()) * waves_;
         const double share = candidates_.share_of_cap(schedule, false);
         if (share <= 1) return void(candidates_.offer(std::move(schedule)));
         scratch = static_cast<Index>(static_cast<double>(scratch) / share / margin);
@@ -139,6 +148,7 @@ class AutoSearch {
   Pace pace_;
   Candidates candidates_;
   Tuner tuner_;
+  double gather_operations_ = 0;  // in all waves
   std::string obstacle_ = "every plan would use a dead link";
 };
 
