@@ -15,7 +15,7 @@ hw::Communicator join_circle(Rank own, const GpuRun::Circle& circle) {
   text.copy(id.internal, NCCL_UNIQUE_ID_BYTES);
   const hw::Nccl& nccl = hw::Nccl::instance();
   nccl.require(
-      nccl.init_rank(&joined.handle, static_cast<int>(ranks.size()), id, joined.member(own)),
+      nccl.init_rank(&joined.handle, static_cast<int>(ranks.size()), id, joined.members.at(own)),
       "connect");
   return joined;
 }

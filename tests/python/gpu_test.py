@@ -103,7 +103,7 @@ def test_a_run_follows_the_current_stream_and_moved_memory() -> None:
     "options",
     [
         {},
-        {"cluster": TWO_HOSTS, "extra_memory": 1200},
+        {"cluster": TWO_HOSTS, "extra_memory": 1300},
         {"cluster": TWO_HOSTS, "strategy": "gather-broadcast", "bucket": "256 B"},
     ],
 )
