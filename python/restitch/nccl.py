@@ -1,6 +1,6 @@
 """Runs a program on CUDA tensors, with the `gpu` back end's kernels and NCCL groups.
 
-This is written and compiled, but has never run on a GPU.
+This has run on a GPU with one rank, but never with several.
 """
 
 import concurrent.futures
