@@ -30,7 +30,7 @@ bool Courier::poll(std::vector<void*>& ended) {
   for (void* owner : pieces) {
     Parcel& parcel = *static_cast<Parcel*>(owner);
     Channel& channel = *parcel.channel;
-    channel.window.answered(Clock::now());
+    channel.window.acknowledged(Clock::now());
     --channel.under_way;
     --parcel.unfinished;
     for (; channel.next > 0 && channel.parcels.front().unfinished == 0; --channel.next) {

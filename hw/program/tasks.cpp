@@ -85,8 +85,10 @@ std::vector<Move> transposing_moves(const Effect& effect, Ends start, std::vecto
   const Index width = std::gcd(bytes / element.to, 16 / std::max(element.from, element.to));
   if (width == 1) return {};
   // A few neighbouring threads write a short run, and the next ones read what lies beside theirs.
-  const Index run = std::gcd(written.extent / width, 4);
-  const Index tile = std::gcd(read.extent, 64);
+  constexpr Index threads_per_run = 4;  // 64 bytes, at the widest
+  constexpr Index runs_per_tile = 64;   // so that a tile has 256 threads, as a chunk does
+  const Index run = std::gcd(written.extent / width, threads_per_run);
+  const Index tile = std::gcd(read.extent, runs_per_tile);
   axes.push_back({read.extent / tile, advanced({}, read.step, tile)});
   axes.push_back({written.extent / width / run, advanced({}, written.step, width * run)});
   axes.push_back({tile, read.step});
@@ -112,12 +114,14 @@ std::uint32_t widest_item(const Quantize& task) {
 /// Gives each thread a few wide items. A block keeps to one chunk, where its second reading comes
 /// from the cache, unless that would leave most of a GPU idle.
 std::uint32_t threads_for_block(const Quantize& task) {
+  constexpr std::uint64_t elements_per_thread = 64;
   constexpr std::uint64_t most_in_one_chunk = 1 << 17;
   constexpr std::uint64_t most_threads = 1 << 20;
   const std::uint64_t rows = task.parts > 1 ? task.block : std::min(task.block, task.rows);
   const std::uint64_t elements = rows * std::min(task.block_columns, task.columns);
-  return static_cast<std::uint32_t>(std::min(
-      std::bit_ceil(elements / 64), elements > most_in_one_chunk ? most_threads : chunk_threads));
+  return static_cast<std::uint32_t>(
+      std::min(std::bit_ceil(elements / elements_per_thread),
+               elements > most_in_one_chunk ? most_threads : chunk_threads));
 }
 
 }  // namespace

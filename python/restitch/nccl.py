@@ -1,6 +1,6 @@
 """Runs a program on CUDA tensors, with the `gpu` back end's kernels and NCCL groups.
 
-This has run on a GPU with one rank, but never with several.
+This has run on a GPU with one rank, but never to the end with several.
 """
 
 import concurrent.futures

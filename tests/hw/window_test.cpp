@@ -7,13 +7,13 @@
 namespace restitch::hw {
 namespace {
 
-/// The window after each answer, which come at these microseconds.
-std::vector<int> windows_after(const std::vector<int>& answers) {
+/// The window after each acknowledgement. Those come at these microseconds.
+std::vector<int> windows_after(const std::vector<int>& times) {
   const Clock::time_point start = Clock::now();
   Window window;
   std::vector<int> pieces;
-  for (const int microseconds : answers) {
-    window.answered(start + std::chrono::microseconds(microseconds));
+  for (const int microseconds : times) {
+    window.acknowledged(start + std::chrono::microseconds(microseconds));
     pieces.push_back(window.pieces());
   }
   return pieces;
