@@ -104,9 +104,11 @@ def _process(rank: int, address: str, folder: str) -> None:
 
 def main() -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    with tempfile.TemporaryDirectory() as folder:
+    with socket.socket() as holder, tempfile.TemporaryDirectory() as folder:
+        # While the port is bound, the kernel gives it to no one else, and rank 0 can listen on it.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
         torch.multiprocessing.spawn(_process, (address, folder), TRAINERS + ENGINES)  # type: ignore[attr-defined,no-untyped-call]
 
 

@@ -6,7 +6,6 @@
 import json
 import multiprocessing
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -64,6 +63,7 @@ def measure(jobs: list[Json], method: str) -> list[Json]:
     """
     python = os.environ.get("RESTITCH_PYTHON", sys.executable)
     env = {"PYTHONPATH": str(ROOT / "build" / "python")} | dict(os.environ)
+    env["PYTHONPATH"] += os.pathsep + str(ROOT / "tests" / "python")
     env |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     words = [python, "-B", __file__, method, json.dumps(jobs * 2)]
     runs = json.loads(subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE).stdout)
@@ -71,7 +71,7 @@ def measure(jobs: list[Json], method: str) -> list[Json]:
     return [{key: min(run[key] for run in own) for key in own[0]} for own in both]
 
 
-def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
+def run_rank(rank: int, job: Json, method: str, folder: str, address: str) -> None:
     import torch
     import torch.distributed as dist
     from torch.distributed.device_mesh import DeviceMesh
@@ -115,9 +115,7 @@ def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
         import restitch
 
         side: Json = {"source": held} if mesh else {"target": held, "load": load}
-        link = restitch.connect(
-            f"127.0.0.1:{port}", rank=rank, world_size=size, cache=False, **side
-        )
+        link = restitch.connect(address, rank=rank, world_size=size, cache=False, **side)
         once = link.run
     runs = []
     for _ in range(REPEATS):
@@ -137,15 +135,16 @@ def run_rank(rank: int, job: Json, method: str, folder: str, port: int) -> None:
 def launch(method: str, jobs: list[Json]) -> None:
     import torch.distributed.tensor  # noqa: F401  (once, for all ranks)
 
+    from ranks import free_address
+
     results = []
     for job in jobs:
         size = job["weight_sync"]["source"]["gpus"] + job["weight_sync"]["target"]["gpus"]
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        address = free_address()
         with tempfile.TemporaryDirectory() as folder:
             fork = multiprocessing.get_context("fork").Process
             ranks = [
-                fork(target=run_rank, args=(r, job, method, folder, port)) for r in range(size)
+                fork(target=run_rank, args=(r, job, method, folder, address)) for r in range(size)
             ]
             for process in ranks:
                 process.start()

@@ -1,5 +1,6 @@
 """Runs the ranks of a test as forked processes, which saves importing PyTorch in each."""
 
+import contextlib
 import multiprocessing
 import os
 import socket
@@ -20,11 +21,15 @@ torch.set_num_threads(1)
 FORK = multiprocessing.get_context("fork")
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["RESTITCH_CACHE"] = _CACHE.name
+_PORTS = contextlib.ExitStack()
 
 
 def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Its port stays bound, so that the kernel gives it to no one else before a rank listens."""
+    holder = _PORTS.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 class Ranks:

@@ -18,6 +18,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from vllm.distributed.device_communicators import shm_broadcast
 from vllm.model_executor.models import registry
+from vllm.v1.executor import multiproc_executor
 
 import restitch
 from ranks import Ranks, free_address
@@ -54,6 +55,8 @@ def train(model: Any, rank: int, address: str, size: int) -> list[list[int]]:
 def start_engine(folder: Path, tp: int, pp: int) -> Any:
     os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = str(int(pp > 1))
     os.environ["VLLM_WORKER_MULTIPROC_METHOD"] = "fork"
+    # vLLM would pick a port and let it go, and one of Gloo's many listeners could take it first.
+    multiproc_executor.get_distributed_init_method = lambda *_: f"file://{folder}/tp{tp}-pp{pp}"
     return vllm.LLM(
         str(folder),
         worker_extension_cls="restitch.vllm.WorkerExtension",
