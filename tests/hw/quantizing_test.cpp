@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "hw/cases.hpp"
+#include "restitch/planner/auto/search.hpp"
+#include "restitch/planner/waves.hpp"
 #include "restitch/saved/saved.hpp"
 #include "restitch/verify/verify.hpp"
 #include "tests/support/harness.hpp"
@@ -76,6 +78,33 @@ TEST(Quantizing, WithoutACapKeepsWithinWhatTheGpuHasLeft) {
                              {"cluster.gpu.memory=4 MB"});
   for (const Footprint& held : job->footprints)
     EXPECT_LE(held.source_bytes + held.target_bytes + held.staging_bytes, 4'000'000);
+}
+
+TEST(Quantizing, AWaveOfLargeUnquantisedTensorsKeepsWithinTheCapToo) {
+  // The first wave has the embedding and the head, 98% of all bytes, and they are cast in scratch.
+  constexpr Index cap = 600'000;
+  const JobPtr job = fp8_job(
+      "{framework: fsdp2, gpus: 2, dtype: float32}", "target", "",
+      {"weight_sync.model.vocab_size=2000000", fmt::format("options.extra_memory={}", cap)});
+  ASSERT_GT(job->workload().waves, 20);
+  EXPECT_LE(std::ranges::max(extra_bytes(*job, make_plan(job, "auto").schedule)), cap);
+}
+
+TEST(Quantizing, WavesOfAlikeTensorsArePlannedOnce) {
+  // Each weight is a wave. Past the first wave, which also has all that is not quantised, a layer
+  // has four forms: q, k and v; o; gate and up; and down.
+  const JobPtr job =
+      fp8_job("{framework: fsdp2, gpus: 2}", "target", "", {"options.extra_memory=270 kB"});
+  ASSERT_EQ(job->workload().waves, 6 * 7);
+  int planned = 0;
+  Plan plan{job, "auto"};
+  plan.schedule = plan_in_waves(*job, [&](const Job& wave) {
+    ++planned;
+    return plan_auto(wave, estimate_seconds);
+  });
+  EXPECT_EQ(planned, 1 + 4);
+  require_valid(plan);
+  EXPECT_THAT(faults_on_cpu(plan), testing::IsEmpty());
 }
 
 TEST(Quantizing, ASourceBringsSplitBlocksTogetherFirst) {

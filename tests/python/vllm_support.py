@@ -22,6 +22,7 @@ os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "VLLM_LOGGING_LEVEL": "ERROR",
     "OMP_NUM_THREADS": "1",
+    "TORCHDYNAMO_DISABLE": "1",  # each worker would compile a few functions, which takes long
     "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_SLEEP_WHEN_IDLE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "all|all|all|all",

@@ -7,8 +7,12 @@ template <class Item>
 std::span<const Item> items_overlapping(const std::vector<Item>& items, Range range) {
   const auto first = std::ranges::partition_point(
       items, [&](const Item& item) { return item.range.end <= range.begin; });
-  const auto last = std::partition_point(
-      first, items.end(), [&](const Item& item) { return item.range.begin < range.end; });
+  // Most ranges cover a few items of very many, so the end is sought near the first.
+  const auto overlaps = [&](const Item& item) { return item.range.begin < range.end; };
+  std::ptrdiff_t reach = 1;
+  while (reach < items.end() - first && overlaps(first[reach])) reach *= 2;
+  const auto last =
+      std::partition_point(first, first + std::min(reach, items.end() - first), overlaps);
   return {first, last};
 }
 

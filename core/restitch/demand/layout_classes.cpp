@@ -3,7 +3,7 @@
 namespace restitch {
 namespace {
 
-std::vector<Index> numbers_but_addresses(const Layout& layout) {
+std::vector<Index> class_numbers(const Layout& layout, LayoutClasses::Leeway leeway) {
   std::vector<Index> numbers;
   const auto add_list = [&](const auto& list) {
     numbers.push_back(std::ssize(list));
@@ -21,7 +21,12 @@ std::vector<Index> numbers_but_addresses(const Layout& layout) {
     add_list(shard.ranks);
     add_ranges(shard.padding);
     numbers.insert(numbers.end(), {shard.contributor, std::ssize(shard.tiles)});
-    for (const Tile& tile : shard.tiles) add_ranges(tile.box);
+    for (const Tile& tile : shard.tiles) {
+      add_ranges(tile.box);
+      if (leeway == LayoutClasses::Leeway::addresses) continue;
+      numbers.push_back(tile.offset - shard.tiles.front().offset);
+      add_list(tile.strides);
+    }
   }
   if (const std::optional<Mesh>& mesh = layout.mesh()) {
     add_list(mesh->shape);
@@ -40,7 +45,7 @@ int LayoutClasses::of(const Layout& layout) {
   const auto [entry, is_new] = by_object_.try_emplace(&layout);
   if (is_new) {
     const auto next = static_cast<int>(by_content_.size());
-    entry->second = by_content_.try_emplace(numbers_but_addresses(layout), next).first->second;
+    entry->second = by_content_.try_emplace(class_numbers(layout, leeway_), next).first->second;
   }
   return entry->second;
 }

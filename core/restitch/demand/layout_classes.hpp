@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <vector>
 
@@ -12,9 +13,16 @@ namespace restitch {
 /// ranks.
 class LayoutClasses {
  public:
+  /// What may differ within a class: any address, or only where each shard begins. With the latter,
+  /// the same elements are contiguous in all layouts of a class.
+  enum class Leeway : std::uint8_t { addresses, shard_offsets };
+
+  explicit LayoutClasses(Leeway leeway = Leeway::addresses) : leeway_(leeway) {}
+
   int of(const Layout& layout);
 
  private:
+  Leeway leeway_;
   std::map<const Layout*, int> by_object_;
   std::map<std::vector<Index>, int> by_content_;
 };

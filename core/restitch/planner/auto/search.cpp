@@ -170,14 +170,18 @@ std::function<Schedule(const Job&)> auto_for_waves(const Job& whole, const Timer
   MemoryCaps caps = fitting_caps(whole);
   for (std::size_t rank = 0; rank < caps.size(); ++rank)
     caps[rank] -= whole.footprints[rank].staging_bytes;
-  return [timer, caps, waves = whole.workload().waves, known = std::optional<Tuning>(),
-          size = Index{0}](const Job& job) mutable {
+  return [timer, caps, waves = Index{whole.workload().waves}, all = whole.demand.positions(),
+          known = std::optional<Tuning>(), size = Index{0}](const Job& job) mutable {
     const MemoryCaps stated = stated_caps(job);
     for (std::size_t rank = 0; rank < caps.size(); ++rank)
       caps[rank] = std::clamp<Index>(caps[rank], 0, stated[rank]);
     if (std::abs(job.demand.positions() - size) > size / 4) known.reset();
     if (!known) size = job.demand.positions();
-    return plan_within(job, known ? Timer(estimate_seconds) : timer, caps, waves, known);
+    // A larger wave, such as the one with the unquantised tensors, has a larger share of the
+    // effort.
+    const Index shares = std::min(waves, ceil_div(all, std::max<Index>(job.demand.positions(), 1)));
+    return plan_within(job, known ? Timer(estimate_seconds) : timer, caps, static_cast<int>(shares),
+                       known);
   };
 }
 
