@@ -24,7 +24,8 @@ struct BuiltIn {
 /// Comment lines that say which constants were fitted and which are assumed.
 std::string origin_comment(const Preset& preset) {
   if (preset.gpus.empty()) return "";
-  std::string text = "# Bandwidths and memory are from data sheets; the NICs are a usual choice.\n";
+  std::string text =
+      "# Bandwidths and memory are from data sheets unless fitted; the NICs are a usual choice.\n";
   if (!preset.fitted.empty()) {
     text += fmt::format("# Fitted to {}: {}.\n", preset.fitted_to, fmt::join(preset.fitted, ", "));
   }

@@ -42,6 +42,8 @@ if(TARGET restitch_kernels)
   target_include_directories(gpu_double SYSTEM PUBLIC
     $<TARGET_PROPERTY:restitch_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
   restitch_tests(gpu_host gpu_double restitch_hw)
+  target_sources(gpu_host_tests PRIVATE ${PROJECT_SOURCE_DIR}/python/bindings/gpu_run.cpp)
+  target_compile_options(gpu_host_tests PRIVATE -idirafter${NCCL_INCLUDE_DIR})
 endif()
 if(RESTITCH_SIM)
   restitch_tests(sim restitch_sim)

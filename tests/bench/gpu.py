@@ -1,4 +1,4 @@
-"""On a GPU: the kernels' rates, the cost of a step, and whole models that stay on one H100."""
+"""On a GPU: the kernels' rates, the cost of a step, and whole models that stay on one H200."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ def one_gpu_row(name: str) -> list[str]:
         "source": {"framework": "fsdp2", "gpus": 1} | source,
         "target": {"framework": "vllm", "gpus": 1} | target,
     }
-    scenario = {"cluster": {"preset": "h100"}, "weight_sync": sync}
+    scenario = {"cluster": {"preset": "h200"}, "weight_sync": sync}
     run = restitch("validate", scenario, "--backend", "gpu").json
     predicted, measured = run["predicted_s"], run["measured_s"]["median"]
     times = [f"{seconds * 1e3:.1f} ms" for seconds in (predicted, measured)]

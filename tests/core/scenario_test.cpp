@@ -122,8 +122,8 @@ cluster:
   nic: {per_node: 2, bandwidth: 170 Gb/s, latency: 3.3 us, efficiency: 0.91, pair_rate: 11 GiB/s}
   fabric: {nodes_per_leaf: 3, oversubscription: 2.5}
   faults: [{node: 1, nic: 1, bandwidth: 3 GB/s}, {node: 6, nic: 0, bandwidth: dead}]
-  gpu: {memory: 7 GiB, memory_bandwidth: 0.9 TB/s}
-  host: {per_message: 11 ns, per_bucket: 13 us, per_tensor: 17 ms}
+  gpu: {memory: 7 GiB, memory_bandwidth: 0.9 TB/s, quantize_efficiency: 0.4}
+  host: {per_message: 11 ns, per_bucket: 13 us, per_tensor: 17 ms, per_launch: 19 us}
 redistribute:
   source: {mesh: [2, 2], ranks: [9, 1-3], placements: [Partial(avg), _StridedShard(-1, split_factor=2)]}
   target: {mesh: [3], ranks: 3-5, placements: [Shard(0)]}
@@ -160,8 +160,10 @@ TEST(PlanFile, KeepsEverySetting) {
   cluster.oversubscription = 2.5;
   cluster.gpu_memory = Index{7} << 30;
   cluster.memory_bandwidth = 0.9e12;
-  cluster.host = {11e-9, 13e-6, 17e-3};
+  cluster.host = {11e-9, 13e-6, 17e-3, 19e-6};
+  cluster.quantize_efficiency = 0.4;
   EXPECT_EQ(loaded.cluster, cluster);
+  EXPECT_EQ(saved.plan.job->topology.graph(), plan.job->topology.graph());
   EXPECT_EQ(loaded.name, "odd: \"name\"");
   EXPECT_EQ(loaded.options, (Options{"gather-broadcast", 3'000'000, 200, true}));
   EXPECT_EQ(loaded.expectations, (std::vector<Expectation>{{"time_s", 1e-6, 2}}));

@@ -76,6 +76,32 @@ TEST(ByHand, ReducingReadsTwoOperandsAndWritesOne) {
   EXPECT_NEAR(report.time_s, 0.020005 + 0.003 + 0.002, 1e-12);
 }
 
+TEST(ByHand, ALocalStepIsOneLaunch) {
+  // As above, and adding and delivering are one step.
+  const Report report =
+      simulated("direct", {"redistribute.source={mesh: [2], placements: [Partial()]}",
+                           "redistribute.target.ranks=0", "cluster.gpu.memory_bandwidth=1 TB/s",
+                           "options.bucket=4 GB", "cluster.host.per_launch=7 ms"});
+  EXPECT_NEAR(term(report, "host"), 0.007, 1e-12);
+  EXPECT_NEAR(report.time_s, 0.020005 + 0.007 + 0.003 + 0.002, 1e-12);
+}
+
+TEST(ByHand, QuantisingReachesItsShareOfTheMemorysRate) {
+  const auto seconds = [](const std::string& efficiency) {
+    const JobPtr job = job_of(R"(
+cluster: {preset: ideal, gpu: {memory_bandwidth: 1 GB/s}}
+weight_sync:
+  model: {model_type: llama, hidden_size: 128, intermediate_size: 128, num_hidden_layers: 1,
+          num_attention_heads: 2, num_key_value_heads: 2, vocab_size: 9}
+  source: {framework: megatron, gpus: 1}
+  target: {framework: vllm, gpus: 1, dtype: float8_e4m3fn, quantize: target})",
+                              {"cluster.gpu.quantize_efficiency=" + efficiency});
+    return sim::run(job, "direct").trace.seconds;
+  };
+  // Seven weights of 128 x 128 are read in two bytes and written in one, in four times as long.
+  EXPECT_NEAR(seconds("0.25") - seconds("1"), (4 - 1) * 7 * 128 * 128 * 3 / 1e9, 1e-12);
+}
+
 TEST(ByHand, ASlowNicAndAThinSpineSetTheRate) {
   EXPECT_NEAR(simulated("direct", {"cluster.faults=[{node: 1, nic: 0, bandwidth: 5 GB/s}]"}).time_s,
               0.200005, 1e-12);

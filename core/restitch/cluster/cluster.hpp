@@ -37,6 +37,7 @@ struct HostCosts {
   double per_message = 0;
   double per_bucket = 0;  // once per communication step
   double per_tensor = 0;  // before a rank's first step, for each tensor that it holds or needs
+  double per_launch = 0;  // once per step of packing or other local work
 
   bool operator==(const HostCosts&) const = default;
 };
@@ -103,6 +104,7 @@ struct Cluster {
   std::string site;            // pools of one site share a spine
   std::vector<Cluster> pools;  // ranks and nodes run through them in order
   std::vector<SiteLink> links;
+  double quantize_efficiency = 1;  // the share of `memory_bandwidth` that quantising reaches
 
   [[nodiscard]] int gpus() const;
   [[nodiscard]] int node_of(Rank rank) const;

@@ -113,9 +113,10 @@ LinkGraph worst_costs(const Cluster& cluster, std::span<const Rank> ranks) {
     const auto inside = [&](Rank rank) { return begin <= rank && rank < end; };
     if (!ranks.empty() && !cluster.pools.empty() && std::ranges::none_of(ranks, inside)) continue;
     graph.in_switch_reduction = graph.in_switch_reduction && pool.in_switch_reduction;
-    for (const auto cost :
-         {&HostCosts::per_message, &HostCosts::per_bucket, &HostCosts::per_tensor})
+    for (const auto cost : {&HostCosts::per_message, &HostCosts::per_bucket, &HostCosts::per_tensor,
+                            &HostCosts::per_launch})
       graph.host.*cost = std::max(graph.host.*cost, pool.host.*cost);
+    graph.quantize_efficiency = std::min(graph.quantize_efficiency, pool.quantize_efficiency);
     if (pool.nvlink.bandwidth < slowest) graph.nccl = pool.nccl;
     slowest = std::min(slowest, pool.nvlink.bandwidth);
     defaults = defaults || pool.nccl.defaults;
@@ -148,6 +149,8 @@ LinkGraph link_graph_of(const Cluster& cluster, std::span<const Rank> ranks) {
 void check_link_graph(const LinkGraph& graph) {
   check_gpus(graph);
   check_switches(graph);
+  if (!(graph.quantize_efficiency > 0 && graph.quantize_efficiency <= 1))
+    throw InputError("links: quantize_efficiency must be above 0 and at most 1");
   for (int id = 0; id < std::ssize(graph.ports); ++id) {
     const LinkGraph::Port& port = graph.ports[id];
     require_of_part(port.leaf >= 0 && port.leaf < std::ssize(graph.switches) &&

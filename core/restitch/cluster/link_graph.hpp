@@ -56,6 +56,7 @@ struct LinkGraph {
   bool in_switch_reduction = false;
   HostCosts host;
   NcclCosts nccl;
+  double quantize_efficiency = 1;  // the share of a GPU's memory bandwidth that quantising reaches
 
   bool operator==(const LinkGraph&) const = default;
 };

@@ -1,5 +1,5 @@
 // Link rates, memory sizes and memory rates are from the makers' data sheets. `presets` below says
-// which of the other constants are fitted, and docs/accuracy.md says how.
+// which constants are fitted instead, and docs/accuracy.md says how.
 #include "restitch/cluster/presets.hpp"
 
 #include <fmt/core.h>
@@ -65,12 +65,16 @@ Cluster h100_preset() {
   return cluster;
 }
 
-/// An H100 with other memory. NCCL's few thread blocks copy no faster for that.
+/// An H100 with other memory. NCCL's few thread blocks copy no faster for that. The other constants
+/// here are of our own back end, as `restitch-hw --self-test` measured it on one H200.
 Cluster h200_preset() {
   Cluster cluster = h100_preset();
   cluster.gpu_memory = 141'000'000'000;
-  cluster.memory_bandwidth = 4800e9;
-  cluster.nccl.copy_efficiency = 0.534;
+  cluster.nccl.copy_efficiency = 0.622;
+  cluster.memory_bandwidth = 4122e9;
+  cluster.quantize_efficiency = 0.35;
+  cluster.host.per_launch = 6.1e-6;
+  cluster.host.per_bucket = 6.36e-6;  // with two messages and NVLink's latency, 7.9 us
   return cluster;
 }
 
@@ -186,7 +190,12 @@ const std::vector<Preset>& presets() {
        "public A100 and H100 runs",
        {"nvlink.efficiency", "nvlink.latency", "nic.efficiency", "nic.latency", "nic.pair_rate",
         "host.per_message", "host.per_bucket", "nccl"}},
-      {"h200", h200_preset, {"h200", "gh200"}, "", {}, "h100"},
+      {"h200",
+       h200_preset,
+       {"h200", "gh200"},
+       "the self-test on one H200",
+       {"gpu.memory_bandwidth", "gpu.quantize_efficiency", "host.per_bucket", "host.per_launch"},
+       "h100"},
       {"h800", h800_preset, {"h800"}, "", {}, "h100"},
       {"h20", h20_preset, {"h20"}, "", {}, "h100"},
       {"b200",

@@ -221,7 +221,8 @@ Cluster Topology::slowest_cluster(std::span<const Rank> ranks) const {
                   .nics_per_node = rails_ * graph_.ports[first.port].nics,
                   .gpu_memory = first.memory,
                   .host = graph_.host,
-                  .nccl = graph_.nccl};
+                  .nccl = graph_.nccl,
+                  .quantize_efficiency = graph_.quantize_efficiency};
   for (const Rank rank : ranks) {
     const LinkGraph::Gpu& gpu = graph_.gpus[rank];
     cluster.nvlink = worse_wire(cluster.nvlink, gpu.nvlink);

@@ -95,7 +95,10 @@ std::string links_text(const LinkGraph& graph) {
   for (const LinkGraph::Bridge& bridge : graph.bridges)
     bridges.add({bridge.from, bridge.to, wire(bridge.wire)});
   Row costs{{"in_switch_reduction", graph.in_switch_reduction}};
+  // These are left out at their defaults, so that a plan without them keeps its digest.
   if (graph.nccl.defaults) costs["nccl_defaults"] = true;
+  if (graph.host.per_launch != 0) costs["per_launch"] = graph.host.per_launch;
+  if (graph.quantize_efficiency != 1) costs["quantize_efficiency"] = graph.quantize_efficiency;
   for_each_cost(graph, [&](const char* key, double value) { costs[key] = rate_row(value); });
   return ",\n\"costs\": " + row_line(costs) + wires.member("wires") + gpus.member("gpus") +
          ports.member("ports") + switches.member("switches") + bridges.member("bridges");
@@ -109,6 +112,8 @@ LinkGraph read_links(const Row& json) {
   const Row& costs = json.at("costs");
   LinkGraph graph{.in_switch_reduction = costs.at("in_switch_reduction")};
   graph.nccl.defaults = costs.value("nccl_defaults", false);
+  graph.host.per_launch = costs.value("per_launch", 0.0);
+  graph.quantize_efficiency = costs.value("quantize_efficiency", 1.0);
   for_each_cost(graph, [&](const char* key, double& value) {
     if (costs.contains(key)) value = read_rate_row(costs.at(key));
   });

@@ -72,6 +72,12 @@ std::vector<std::string> assumptions_of(const Job& job) {
                   cluster.pools.empty() ? copies_text(cluster) + ";" : "the slowest pool's",
                   format_seconds(host.per_message), format_seconds(host.per_bucket),
                   format_seconds(host.per_tensor)));
+  if (host.per_launch > 0)
+    lines.back() += fmt::format(", {} per launch", format_seconds(host.per_launch));
+  if (!job.workload().quantizations.empty()) {
+    lines.push_back(fmt::format("quantising reaches {:.3g}% of the memory's rate",
+                                100 * job.topology.graph().quantize_efficiency));
+  }
   lines.emplace_back(
       "links are shared max-min fairly, with no other traffic and no connection set-up");
   if (job.topology.graph().nccl.defaults) {

@@ -48,19 +48,19 @@ std::vector<std::pair<std::string, double>> split_critical_path(const Plan& plan
       seconds[term] += std::min(amount, left);
       left -= std::min(amount, left);
     };
+    const Cost cost = cost_of(job, plan.schedule, steps, batch_of(plan.schedule, id));
+    charge(host, cost.host);
     if (operation.kind == OpKind::library) charge(library, left);
     if (host_traffic_of(job, operation).bytes > 0) charge(pcie, left);
     if (!is_communication(operation.lane))
       charge(
           operation.kind == OpKind::reduce || operation.kind == OpKind::divide ? reducing : packing,
           left);
-    const Cost cost = cost_of(job, plan.schedule, steps, batch_of(plan.schedule, id));
     links.clear();
     append_links(job.topology, operation, links);
     double rate = unlimited;
     for (const LinkId link : links) rate = std::min(rate, job.topology.links()[link].rate);
     const auto bytes = static_cast<double>(cost.bytes);
-    charge(host, cost.host);
     charge(latency, cost.latency);
     charge(wire, bytes / rate);
     charge(rate_cap, std::max(0.0, bytes / cost.max_rate - bytes / rate));

@@ -89,9 +89,11 @@ void for_each_cluster_key(Cluster& c, Visit visit) {
   visit("fabric", "oversubscription", RatioKey{c.oversubscription, 1, 1000});
   visit("gpu", "memory", SizeKey{c.gpu_memory});
   visit("gpu", "memory_bandwidth", RateKey{c.memory_bandwidth, true});
+  visit("gpu", "quantize_efficiency", RatioKey{c.quantize_efficiency, 0.001, 1});
   visit("host", "per_message", TimeKey{c.host.per_message});
   visit("host", "per_bucket", TimeKey{c.host.per_bucket});
   visit("host", "per_tensor", TimeKey{c.host.per_tensor});
+  visit("host", "per_launch", TimeKey{c.host.per_launch});
   NcclCosts& nccl = c.nccl;
   visit("nccl", "ll_efficiency", RatioKey{nccl.ll_efficiency, 0.001, 1});
   visit("nccl", "ll_nic_rate", RateKey{nccl.ll_nic_rate, true});

@@ -22,6 +22,16 @@ Index memory_traffic(const Job& job, const Operation& operation) {
   }
 }
 
+double local_seconds(const Job& job, const Operation& operation, HostTraffic over_pcie) {
+  const Topology& topology = job.topology;
+  if (over_pcie.bytes > 0)
+    return static_cast<double>(over_pcie.bytes) / topology.links()[over_pcie.link].rate;
+  const double efficiency =
+      operation.kind == OpKind::quantize ? topology.graph().quantize_efficiency : 1;
+  return static_cast<double>(memory_traffic(job, operation)) /
+         (topology.memory_bandwidth(operation.from.rank) * efficiency);
+}
+
 /// Packs or unpacks, and casts nothing.
 bool only_packs(const Operation& operation) {
   return operation.kind == OpKind::copy && operation.from.dtype == operation.to[0].dtype &&
@@ -48,12 +58,12 @@ Cost cost_of(const Job& job, const Schedule& schedule, const Steps& steps, Batch
   const HostCosts& host = job.topology.host();
   const Operation& operation = schedule.operations[batch.first];
   if (operation.kind == OpKind::library) return {.memory = schedule.library->seconds};
-  if (const auto [link, bytes] = host_traffic_of(job, operation); bytes > 0)
-    return {.memory = static_cast<double>(bytes) / job.topology.links()[link].rate};
-  if (schedule.one_sided && only_packs(operation)) return {};
   if (!is_communication(operation.lane)) {
-    return {.memory = static_cast<double>(memory_traffic(job, operation)) /
-                      job.topology.memory_bandwidth(operation.from.rank)};
+    const HostTraffic over_pcie = host_traffic_of(job, operation);
+    if (over_pcie.bytes == 0 && schedule.one_sided && only_packs(operation)) return {};
+    const bool launches = steps.operations(steps.of_operation(batch.first)[0])[0] == batch.first;
+    return {.host = launches ? host.per_launch : 0,
+            .memory = local_seconds(job, operation, over_pcie)};
   }
   // A group is launched once all of its messages are posted.
   std::size_t messages = 0;
