@@ -64,14 +64,18 @@ class Assembler {
   Assembler(const std::vector<Builder::SlotInfo>& slots, int gpus, int idle_rounds)
       : slots_(slots), uses_(slots.size()), ranks_(gpus), idle_rounds_(idle_rounds) {}
 
-  Schedule run(std::vector<Builder::Draft> drafts) {
+  Schedule run(std::vector<Builder::Draft> drafts, const std::vector<int>& order) {
     for (const Builder::Draft& draft : drafts) {
       if (draft.from < 0) continue;
-      uses_[draft.from].last_round = draft.operation.round;
-      for (const int slot : draft.to) uses_[slot].last_round = draft.operation.round;
+      const auto use = [&](int slot) {
+        uses_[slot].last_round = std::max(uses_[slot].last_round, draft.operation.round);
+      };
+      use(draft.from);
+      std::ranges::for_each(draft.to, use);
     }
     schedule_.operations.reserve(drafts.size());
-    for (Builder::Draft& draft : drafts) {
+    for (const int id : order) {
+      Builder::Draft& draft = drafts[id];
       Operation& operation = draft.operation;
       release_before(operation.round - idle_rounds_);
       if (draft.from < 0) {
@@ -170,24 +174,28 @@ class Assembler {
   Schedule schedule_;
 };
 
+/// Local work keeps its order. Messages between two ranks become neighbours, and so one flow.
+std::vector<int> schedule_order(const std::vector<Builder::Draft>& drafts) {
+  std::vector<std::tuple<int, Lane, Rank, Rank, int>> keys;
+  keys.reserve(drafts.size());
+  for (int id = 0; id < std::ssize(drafts); ++id) {
+    const Operation& operation = drafts[id].operation;
+    keys.emplace_back(operation.round, operation.lane, operation.from.rank,
+                      operation.to.front().rank, id);
+  }
+  std::ranges::sort(keys);
+  std::vector<int> order;
+  order.reserve(keys.size());
+  for (const auto& key : keys) order.push_back(std::get<4>(key));
+  return order;
+}
+
 }  // namespace
 
 Schedule assemble(std::vector<Builder::Draft> drafts, const std::vector<Builder::SlotInfo>& slots,
                   int gpus, int idle_rounds) {
-  // Local work keeps its order. Messages between two ranks become neighbours, and so one flow.
-  std::vector<std::tuple<int, Lane, Rank, Rank, int>> order;
-  order.reserve(drafts.size());
-  for (int id = 0; id < std::ssize(drafts); ++id) {
-    const Operation& operation = drafts[id].operation;
-    order.emplace_back(operation.round, operation.lane, operation.from.rank,
-                       operation.to.front().rank, id);
-  }
-  std::ranges::sort(order);
-  std::vector<Builder::Draft> sorted;
-  sorted.reserve(drafts.size());
-  for (const auto& key : order) sorted.push_back(std::move(drafts[std::get<4>(key)]));
-  drafts = {};
-  return Assembler(slots, gpus, idle_rounds).run(std::move(sorted));
+  const std::vector<int> order = schedule_order(drafts);
+  return Assembler(slots, gpus, idle_rounds).run(std::move(drafts), order);
 }
 
 }  // namespace restitch

@@ -113,8 +113,7 @@ class SymbolicRun {
   }
 
   static void append_run(std::vector<ValueRun>& runs, const ValueRun& run) {
-    if (!runs.empty() && runs.back().value.terms == run.value.terms &&
-        runs.back().value.divided == run.value.divided) {
+    if (!runs.empty() && runs.back().value == run.value) {
       runs.back().range.end = run.range.end;
     } else {
       runs.push_back(run);
@@ -176,8 +175,7 @@ class SymbolicRun {
         throw ValueFault{place.rank, range, "races with an earlier use of the same scratch"};
       }
     }
-    SymbolicMemory::Map& segments = memory(place).segments;
-    segments.erase(first, last);
+    memory(place).segments.erase(first, last);
     const Index base = origin(place, range);
     for (const ValueRun& run : runs) {
       const bool finished = run.value.terms == SymbolicValue::all_terms &&
@@ -189,7 +187,7 @@ class SymbolicRun {
                         run.value.terms == SymbolicValue::all_terms ? "has not been divided"
                                                                     : "lacks some of its terms")};
       }
-      segments.emplace_hint(
+      memory(place).insert(
           last, base + run.range.begin * unit(place),
           Segment{base + run.range.end * unit(place), base, place.dtype, run.value, step});
     }

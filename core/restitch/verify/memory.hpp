@@ -32,6 +32,8 @@ struct SymbolicValue {
 
   int terms = all_terms;
   bool divided = false;
+
+  bool operator==(const SymbolicValue&) const = default;
 };
 
 /// A run of one rank's scratch (addressed in bytes) or target (addressed by position).
@@ -42,6 +44,8 @@ struct Segment {
   SymbolicValue value;
   int writer = no_step;
   LaneSteps readers = no_steps;
+
+  bool operator==(const Segment&) const = default;
 };
 
 /// The written parts of an address space, as disjoint segments by their first address.
@@ -51,15 +55,28 @@ class SymbolicMemory {
 
   /// The segments that overlap `range`, first cut so that none crosses its ends.
   std::pair<Map::iterator, Map::iterator> isolate(Range range) {
-    const auto last = cut_at(range.end);
-    return {cut_at(range.begin), last};
+    const auto first = cut_at(range.begin, segments.lower_bound(range.begin));
+    auto next = first;
+    while (next != segments.end() && next->first < range.end) ++next;
+    return {first, cut_at(range.end, next)};
+  }
+
+  /// Fills the gap before `next`. A segment that only continues the one before it joins that.
+  void insert(Map::iterator next, Index begin, const Segment& segment) {
+    if (next != segments.begin()) {
+      Segment& before = std::prev(next)->second;
+      Segment longer = before;
+      longer.end = segment.end;
+      if (before.end == begin && longer == segment) return void(before = longer);
+    }
+    segments.emplace_hint(next, begin, segment);
   }
 
   Map segments;
 
  private:
-  Map::iterator cut_at(Index address) {
-    const auto next = segments.lower_bound(address);
+  /// `next` is the first segment that begins at `address` or later, and so is the result.
+  Map::iterator cut_at(Index address, Map::iterator next) {
     if (next == segments.begin() || std::prev(next)->second.end <= address) return next;
     Segment& straddling = std::prev(next)->second;
     const auto tail = segments.emplace_hint(next, address, straddling);
