@@ -177,8 +177,7 @@ std::function<Schedule(const Job&)> auto_for_waves(const Job& whole, const Timer
       caps[rank] = std::clamp<Index>(caps[rank], 0, stated[rank]);
     if (std::abs(job.demand.positions() - size) > size / 4) known.reset();
     if (!known) size = job.demand.positions();
-    // A larger wave, such as the one with the unquantised tensors, has a larger share of the
-    // effort.
+    // A larger wave, such as that of the unquantised tensors, has a larger share of the effort.
     const Index shares = std::min(waves, ceil_div(all, std::max<Index>(job.demand.positions(), 1)));
     return plan_within(job, known ? Timer(estimate_seconds) : timer, caps, static_cast<int>(shares),
                        known);
