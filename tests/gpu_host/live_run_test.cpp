@@ -43,6 +43,7 @@ TEST(LiveRun, RanksWithGapsConnectAndRunAgainOnMovedMemory) {
     return texts;
   };
   std::vector<std::future<std::vector<std::string>>> ranks;
+  ranks.reserve(everyone.second.size());
   for (const Rank rank : everyone.second)
     ranks.push_back(std::async(std::launch::async, texts_of, static_cast<int>(ranks.size()), rank));
   for (auto& rank : ranks) EXPECT_THAT(rank.get(), testing::ElementsAre("first.", "second"));

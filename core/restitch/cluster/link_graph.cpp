@@ -149,8 +149,8 @@ LinkGraph link_graph_of(const Cluster& cluster, std::span<const Rank> ranks) {
 void check_link_graph(const LinkGraph& graph) {
   check_gpus(graph);
   check_switches(graph);
-  if (!(graph.quantize_efficiency > 0 && graph.quantize_efficiency <= 1))
-    throw InputError("links: quantize_efficiency must be above 0 and at most 1");
+  const bool is_share = graph.quantize_efficiency > 0 && graph.quantize_efficiency <= 1;
+  if (!is_share) throw InputError("links: quantize_efficiency must be above 0 and at most 1");
   for (int id = 0; id < std::ssize(graph.ports); ++id) {
     const LinkGraph::Port& port = graph.ports[id];
     require_of_part(port.leaf >= 0 && port.leaf < std::ssize(graph.switches) &&
