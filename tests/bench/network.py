@@ -9,9 +9,11 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -84,6 +86,7 @@ def run(command: str) -> None:
 
 
 def shape(space: str, device: str, mbit: int) -> None:
+    """A smaller burst is more like a wire, but loses rate whenever a timer is late."""
     run(f"tc -n {space} qdisc add dev {device} root tbf rate {mbit}mbit burst 32kb latency 100ms")
 
 
@@ -101,6 +104,7 @@ def split_sites() -> None:
 @contextmanager
 def shaped_network() -> Iterator[None]:
     """Deleting a namespace also deletes its links."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, like Ctrl-C
     with ExitStack() as cleanup:
         for name in [HUB] + [PREFIX + node for node in NODES]:
             run(f"ip netns add {name}")
@@ -117,6 +121,11 @@ def shaped_network() -> Iterator[None]:
             shape(name, "nic", MBIT)
             shape(HUB, port, MBIT)
         yield
+
+
+def stolen_seconds() -> float:
+    """How long a hypervisor has kept the cores waiting. No priority in here prevents that."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def validate(folder: Path, scenario: Json, strategy: str, samples: int) -> Json:
@@ -137,14 +146,17 @@ def validate(folder: Path, scenario: Json, strategy: str, samples: int) -> Json:
     words += [word for key, value in settings.items() for word in ("--mca", key, value)]
     words += ["--host", ",".join(NODES), str(BIN / "restitch"), "validate", str(file)]
     words += ["--backend", "cpu", "--strategy", strategy, "--samples", str(samples), "--json"]
+    start, stolen = time.monotonic(), stolen_seconds()
     result: Json = json.loads(subprocess.check_output(words, stdin=subprocess.DEVNULL))
-    return result
+    return result | {"steal": (stolen_seconds() - stolen) / (time.monotonic() - start)}
 
 
 def main() -> None:
     if os.geteuid() != 0 or not all(map(shutil.which, ["ip", "tc", "unshare", "mpirun"])):
         sys.exit("This benchmark needs root, iproute2 and Open MPI.")
-    # The links are to be measured, not the wait for a core: the processes mostly sleep.
+    # The links are to be measured, not the wait for a core. The processes mostly sleep, so one core
+    # is enough, and a hypervisor may stall a guest that uses several.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     try:
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
     except PermissionError:
@@ -173,12 +185,13 @@ def main() -> None:
                 targets.at_most(f"error of {strategy} on {name}", abs(error), limit)
                 times = [f"{side[strategy]:.3f} s" for side in (predicted, measured)]
                 spread = f"{result['measured_s']['spread']:.1%}"
-                rows.append([name, f"`{strategy}`", *times, spread, f"{error:+.1%}"])
+                steal = f"{result['steal']:.1%}"
+                rows.append([name, f"`{strategy}`", *times, spread, steal, f"{error:+.1%}"])
             for fast, slow in itertools.permutations(STRATEGIES, 2):
                 if predicted[fast] * TIE < predicted[slow]:
                     ratio = measured[fast] / measured[slow]
                     targets.at_most(f"measured {fast} / {slow} on {name}", ratio, 1)
-    print_table(["Job", "Strategy", "Predicted", "Measured", "Spread", "Error"], rows)
+    print_table(["Job", "Strategy", "Predicted", "Measured", "Spread", "Steal", "Error"], rows)
     targets.finish()
 
 
