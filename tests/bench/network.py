@@ -13,7 +13,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -86,7 +85,7 @@ def run(command: str) -> None:
 
 
 def shape(space: str, device: str, mbit: int) -> None:
-    """A smaller burst is more like a wire, but loses rate whenever a timer is late."""
+    """Limits what a device sends. The burst lets it catch up after a late timer."""
     run(f"tc -n {space} qdisc add dev {device} root tbf rate {mbit}mbit burst 32kb latency 100ms")
 
 
@@ -123,11 +122,6 @@ def shaped_network() -> Iterator[None]:
         yield
 
 
-def stolen_seconds() -> float:
-    """How long a hypervisor has kept the cores waiting. No priority in here prevents that."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 def validate(folder: Path, scenario: Json, strategy: str, samples: int) -> Json:
     file = folder / "scenario.json"
     file.write_text(json.dumps(scenario))
@@ -146,9 +140,8 @@ def validate(folder: Path, scenario: Json, strategy: str, samples: int) -> Json:
     words += [word for key, value in settings.items() for word in ("--mca", key, value)]
     words += ["--host", ",".join(NODES), str(BIN / "restitch"), "validate", str(file)]
     words += ["--backend", "cpu", "--strategy", strategy, "--samples", str(samples), "--json"]
-    start, stolen = time.monotonic(), stolen_seconds()
     result: Json = json.loads(subprocess.check_output(words, stdin=subprocess.DEVNULL))
-    return result | {"steal": (stolen_seconds() - stolen) / (time.monotonic() - start)}
+    return result
 
 
 def main() -> None:
@@ -185,13 +178,12 @@ def main() -> None:
                 targets.at_most(f"error of {strategy} on {name}", abs(error), limit)
                 times = [f"{side[strategy]:.3f} s" for side in (predicted, measured)]
                 spread = f"{result['measured_s']['spread']:.1%}"
-                steal = f"{result['steal']:.1%}"
-                rows.append([name, f"`{strategy}`", *times, spread, steal, f"{error:+.1%}"])
+                rows.append([name, f"`{strategy}`", *times, spread, f"{error:+.1%}"])
             for fast, slow in itertools.permutations(STRATEGIES, 2):
                 if predicted[fast] * TIE < predicted[slow]:
                     ratio = measured[fast] / measured[slow]
                     targets.at_most(f"measured {fast} / {slow} on {name}", ratio, 1)
-    print_table(["Job", "Strategy", "Predicted", "Measured", "Spread", "Steal", "Error"], rows)
+    print_table(["Job", "Strategy", "Predicted", "Measured", "Spread", "Error"], rows)
     targets.finish()
 
 
